@@ -1,8 +1,7 @@
 # `make help` lists the targets, and docs/building.md the variables. Written for GNU make 3.81.
 
 BUILD ?= build
-# Unwind tables would be a fifth of the library. Debuggers and profilers use those that -g adds.
-CFLAGS ?= -O2 -g -fno-asynchronous-unwind-tables
+CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 
 VERSION := $(shell sed -n 's/.* OKLO_VERSION "\(.*\)"/\1/p' reactor/version.h)

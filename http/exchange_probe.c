@@ -21,7 +21,7 @@ void oklo_exchange_pause(oklo_http_exchange *exchange) {
     oklo_stream_pause(exchange->stream);
     if (!can_probe(exchange))
         return;
-    oklo_time now = exchange->server->loop->now;
+    oklo_time now = oklo_loop_time(exchange->server->loop);
     unsigned sent = exchange->state.sent_ahead;
     oklo_time backoff = sent ? 0 : OKLO_MIN(now - exchange->request.started_at, LONGEST_BACKOFF);
     oklo_stream_set_deadline(exchange->stream, now + (FIRST_WAIT << sent) + backoff);

@@ -4,7 +4,7 @@
 /* ---- Time ---- */
 
 void oklo_fetch_end_phase(oklo_http_fetch *fetch, oklo_time *timing) {
-    oklo_time now = fetch->client->loop->now;
+    oklo_time now = oklo_loop_time(fetch->client->loop);
     *timing += now - fetch->phase_began;
     fetch->response.timings.total += now - fetch->phase_began;
     fetch->phase_began = now;
@@ -29,7 +29,7 @@ static bool is_queued(const oklo_http_fetch *fetch) {
 static void on_deadline(oklo_loop *loop, oklo_timer *timer) {
     oklo_http_fetch *fetch = OKLO_CONTAINER_OF(timer, oklo_http_fetch, timer);
     /* A fetch that found no free descriptor is queued again, where total_timeout does not run. */
-    if (is_queued(fetch) && loop->now < fetch->deadline)
+    if (is_queued(fetch) && oklo_loop_time(loop) < fetch->deadline)
         oklo_timer_start_at(loop, timer, fetch->deadline, on_deadline);
     else
         oklo_fetch_finish(fetch, OKLO_EDEADLINE);

@@ -22,14 +22,14 @@ static int write_piece(oklo_http_fetch *fetch, const void *data, size_t size) {
     fetch->body_written += size;
     /* While the request makes progress, the server has every right to be silent. */
     if (!fetch->paused || fetch->state != OKLO_FETCH_RECEIVING)
-        oklo_stream_set_deadline(fetch->lease.stream,
-                                 oklo_time_add(client->loop->now, client->options.stall_timeout));
+        oklo_stream_set_deadline(fetch->lease.stream, oklo_time_add(oklo_loop_time(client->loop),
+                                                                    client->options.stall_timeout));
     return 0;
 }
 
 static void end_upload(oklo_http_fetch *fetch) {
     fetch->upload = OKLO_UPLOAD_COMPLETE;
-    fetch->sent_at = fetch->client->loop->now;
+    fetch->sent_at = oklo_loop_time(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
 }
 
@@ -163,7 +163,7 @@ void oklo_fetch_send_request(oklo_http_fetch *fetch) {
         oklo_fetch_drop_fields(fetch, OKLO_FETCH_PROXY_AUTHORIZATION);
     fetch->state = OKLO_FETCH_AWAITING;
     fetch->upload = fetch->body_length ? OKLO_UPLOAD_OPEN : OKLO_UPLOAD_COMPLETE;
-    fetch->sent_at = fetch->client->loop->now;
+    fetch->sent_at = oklo_loop_time(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
 
     char *head;

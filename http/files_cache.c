@@ -27,7 +27,8 @@ static bool is_same(const struct stat *a, const struct stat *b) {
 const oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root,
                                              const char *path, bool predates_turn) {
     oklo_served_file *file = *slot_for(cache, path);
-    if (!file || strcmp(file->path, path) != 0 || file->loop->now - file->read_at >= LONGEST_KEPT)
+    if (!file || strcmp(file->path, path) != 0 ||
+        oklo_loop_time(file->loop) - file->read_at >= LONGEST_KEPT)
         return NULL;
     if (predates_turn && file->checked_in_turn == file->loop->turn)
         return file;

@@ -44,7 +44,7 @@ static oklo_served_file *allocate(oklo_loop *loop, const struct stat *status, co
     *file = (oklo_served_file){.loop = loop,
                                .fd = -1,
                                .status = *status,
-                               .read_at = loop->now,
+                               .read_at = oklo_loop_time(loop),
                                .checked_in_turn = loop->turn};
     char *text = put_validators((char *)(file + 1), file);
     file->path = memcpy(text, path, path_size);

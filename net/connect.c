@@ -268,7 +268,7 @@ int oklo_connect(oklo_connector **result, oklo_loop *loop, const oklo_endpoint *
     oklo_resource_attach(loop, &connector->resource, &connector_type);
     oklo_timer_start(loop, &connector->deadline,
                      OKLO_OR_DEFAULT(given.timeout, OKLO_DEFAULT_CONNECT_TIMEOUT), on_deadline);
-    connector->started_at = loop->now;
+    connector->started_at = oklo_loop_time(loop);
     error = start(connector, endpoint->port, given.resolver);
     if (error)
         oklo_connector_stop(connector);

@@ -123,7 +123,8 @@ static void on_retry(oklo_loop *loop, oklo_timer *timer) {
         report(datagram, error);
     }
     if (datagram->output_size) {
-        oklo_timer_start_at(loop, timer, loop->now + (error == -EAGAIN ? SEND_RETRY : 0), on_retry);
+        oklo_timer_start_at(loop, timer, oklo_loop_time(loop) + (error == -EAGAIN ? SEND_RETRY : 0),
+                            on_retry);
     } else if (datagram->owes_drain && !datagram->destroyed) {
         datagram->owes_drain = false;
         if (datagram->options.on_drain)

@@ -110,7 +110,7 @@ static void on_idle_timer(oklo_loop *loop, oklo_timer *timer) {
     oklo_pool *pool = OKLO_CONTAINER_OF(timer, oklo_pool, idle_timer);
     while (pool->usage.idle) {
         pool_connection *oldest = OKLO_LIST_FIRST(&pool->idle, pool_connection, idle_link);
-        if (expiry(oldest) > loop->now) {
+        if (expiry(oldest) > oklo_loop_time(loop)) {
             oklo_timer_start_at(loop, timer, expiry(oldest), on_idle_timer);
             return;
         }
@@ -357,7 +357,7 @@ void oklo_pool_release(oklo_lease *lease) {
     oklo_stream_set_background(stream, true);
 
     connection->released_in_turn = loop->in_turn ? loop->turn : 0;
-    connection->idle_since = loop->in_turn ? loop->now : oklo_loop_now(loop);
+    connection->idle_since = oklo_loop_time(loop);
     oklo_list_append(&pool->idle, &connection->idle_link);
     oklo_list_append(&host->idle, &connection->host_idle_link);
     pool->usage.leased--;

@@ -159,7 +159,7 @@ static OKLO_COLD void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
     begin_callbacks(stream);
     backlog->blocked = backlog->handshake_wants != 0;
     oklo_stream_flush(stream);
-    bool overdue = loop->now - backlog->progressed_at >= write_timeout(stream);
+    bool overdue = oklo_loop_time(loop) - backlog->progressed_at >= write_timeout(stream);
     if (overdue && !stream->ended && !postpone(loop, stream, timer))
         oklo_stream_end(stream, OKLO_EWRITE_TIMEOUT, true);
     end_callbacks(stream);

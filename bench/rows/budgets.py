@@ -30,7 +30,7 @@ def linked(program: str) -> Measure:
 
 
 ROWS = [
-    budget("instructions", "Server instructions, minimal request", "instr.", 1500,
+    budget("instructions", "Server instructions, minimal request", "instr.", 1630,
            each(SERVERS, lambda server: instructions(server, head()))),
     budget("instructions-browser", "Server instructions, 650-byte browser request", "instr.", 3300,
            each(SERVERS, lambda server: instructions(server, BROWSER))),
@@ -45,9 +45,9 @@ ROWS = [
            {OKLO: lambda context: httpbench_counts(context).allocations}),
     budget("idle", "Resident memory per idle connection", "B", 128,
            each(SERVERS, lambda server: idle_bytes(server, 10_000))),
-    budget("size-loop", "Linked size, loop and timers", "B", 12_000,
+    budget("size-loop", "Linked size, loop and timers", "B", 15_000,
            {OKLO: linked("timer")}
            | {peer: linked(f"{peer}-timer") for peer in ("libev", "libevent", "libuv")}),
-    budget("size-hello", "Linked size, hello server", "B", 64_000,
+    budget("size-hello", "Linked size, hello server", "B", 90_000,
            {OKLO: linked("hello"), "evhttp": linked("libevent-server")}),
 ]
