@@ -165,6 +165,26 @@ ssize_t oklo_pipe_write(int fd, const struct iovec *parts, int count) {
 }
 #endif
 
+static int stop_blocking(int fd) {
+    int flags = fcntl(fd, F_GETFL);
+    fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+    return flags;
+}
+
+ssize_t oklo_shared_read(int fd, void *data, size_t size) {
+    int flags = stop_blocking(fd);
+    ssize_t result = or_errno(read(fd, data, size));
+    fcntl(fd, F_SETFL, flags);
+    return result;
+}
+
+ssize_t oklo_shared_write(int fd, const struct iovec *parts, int count) {
+    int flags = stop_blocking(fd);
+    ssize_t result = oklo_pipe_write(fd, parts, count);
+    fcntl(fd, F_SETFL, flags);
+    return result;
+}
+
 #ifdef __linux__
 /* sendfile can queue far faster than a connection sends. Where TCP paces its packets, as BBR does,
  * a long queue is then drained by timer interrupts that cost more than the transfer itself. */

@@ -37,4 +37,9 @@ ssize_t oklo_socket_send_file(int fd, int file, uint64_t offset, size_t size);
 /* For any descriptor that is not a socket. */
 ssize_t oklo_pipe_write(int fd, const struct iovec *parts, int count);
 
+/* For a blocking descriptor that others share. O_NONBLOCK belongs to the open file, so it is set
+ * only for the length of the call, and no way of exiting leaves it behind. */
+ssize_t oklo_shared_read(int fd, void *data, size_t size);
+ssize_t oklo_shared_write(int fd, const struct iovec *parts, int count);
+
 #endif

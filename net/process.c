@@ -13,6 +13,7 @@ static int open_stream(oklo_stream **stream, oklo_loop *loop, bool is_input, okl
     int error = oklo_pipe_open(ends);
     if (error)
         return error;
+    oklo_fd_set_nonblocking(ends[is_input]);
     /* On FreeBSD and OpenBSD, both ends of a pipe claim to work both ways. */
     int access = is_input ? O_WRONLY : O_RDONLY;
     error =

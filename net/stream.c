@@ -52,6 +52,8 @@ static OKLO_INLINE ssize_t receive(oklo_stream *stream) {
     if (oklo_stream_transport(stream))
         return stream->backlog->transport->read(stream->backlog->session, data, size);
     int fd = stream->watcher.fd;
+    if (OKLO_UNLIKELY(stream->is_shared))
+        return oklo_shared_read(fd, data, size);
     ssize_t count = stream->is_socket ? recv(fd, data, size, 0) : read(fd, data, size);
     return count < 0 ? -errno : count;
 }
@@ -62,7 +64,7 @@ static OKLO_INLINE ssize_t receive(oklo_stream *stream) {
 static OKLO_INLINE void send_answer(oklo_stream *stream) {
     oklo_stream_hub *hub = stream->hub;
     if (hub->writer != stream || !hub->gathered || stream->backlog || !stream->is_socket ||
-        stream->output_closed)
+        stream->is_shared || stream->output_closed)
         return;
     ssize_t sent = send(stream->watcher.fd, hub->output, hub->gathered, MSG_NOSIGNAL);
     if (OKLO_LIKELY(sent == (ssize_t)hub->gathered))
@@ -141,16 +143,29 @@ static OKLO_COLD void on_read_deadline(oklo_loop *loop, oklo_timer *timer) {
     }
 }
 
-void oklo_stream_set_deadline(oklo_stream *stream, oklo_time deadline) {
+static void set_read_deadline(oklo_stream *stream, oklo_time deadline, bool is_own) {
     stream->postponed = false;
+    stream->own_deadline = is_own;
     if (!stream->closing && !stream->ended)
         oklo_timer_start_at(stream->hub->loop, &stream->read_timer, deadline, on_read_deadline);
+}
+
+void oklo_stream_set_deadline(oklo_stream *stream, oklo_time deadline) {
+    set_read_deadline(stream, deadline, true);
 }
 
 void oklo_stream_restart_read_timeout(oklo_stream *stream) {
     oklo_time now = oklo_loop_time(stream->hub->loop);
     oklo_time timeout = stream->end_delivered ? OKLO_NEVER : oklo_stream_read_timeout(stream);
-    oklo_stream_set_deadline(stream, oklo_time_add(now, timeout));
+    set_read_deadline(stream, oklo_time_add(now, timeout), false);
+}
+
+void oklo_stream_extend_read_timeout(oklo_stream *stream) {
+    oklo_time now = oklo_loop_time(stream->hub->loop);
+    oklo_time deadline = oklo_time_add(now, oklo_stream_read_timeout(stream));
+    if (!stream->paused && oklo_timer_is_running(&stream->read_timer) &&
+        stream->read_timer.deadline < deadline)
+        set_read_deadline(stream, deadline, false);
 }
 
 static OKLO_COLD void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
@@ -186,9 +201,11 @@ static OKLO_NOINLINE void settle_backlog(oklo_stream *stream) {
 }
 
 static bool input_is_over(const oklo_stream *stream) {
-    if (stream->closing)
-        return stream->input_ended || !stream->is_socket;
-    return stream->end_delivered;
+    if (!stream->closing)
+        return stream->end_delivered;
+    /* A shutdown of standard output would end it for the next program too. */
+    bool is_shared_output = stream->is_shared && stream->watcher.fd != STDIN_FILENO;
+    return stream->input_ended || !stream->is_socket || is_shared_output;
 }
 
 static OKLO_COLD void reset_on_close(const oklo_stream *stream, bool reset) {

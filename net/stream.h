@@ -37,8 +37,8 @@ typedef struct oklo_stream_handler {
     /* `reason` is 0 after a clean close, or else the error. */
     void (*on_close)(oklo_stream *stream, int reason, void *context);
 
-    /* The longest silence from the peer. It does not run while the stream is paused or has output
-     * waiting. Default 60 s; OKLO_NEVER for none. */
+    /* The longest that nothing may arrive or be sent. It does not run while the stream is paused
+     * or has output waiting. Default 60 s; OKLO_NEVER for none. */
     oklo_time read_timeout;
     /* The longest that waiting output may make no progress: OKLO_EWRITE_TIMEOUT. Default 60 s. */
     oklo_time write_timeout;
@@ -49,8 +49,10 @@ typedef struct oklo_stream_handler {
     size_t output_limit;
 } oklo_stream_handler;
 
-/* Takes over a connected socket, a pipe, a terminal or a file, and makes it non-blocking and,
- * unless it is 0, 1 or 2, closed on exec. On failure `fd` is still the caller's.
+/* Takes over a connected socket, a pipe, a terminal or a file. Unless it is 0, 1 or 2, it is made
+ * to close on exec and, if a socket, non-blocking. The others may be shared with other programs, so
+ * they keep their mode, at the cost of three more system calls for each read or write of one that
+ * blocks. On failure `fd` is still the caller's, and unchanged.
  * Errors: -EBADF, -ENOMEM, -ECANCELED during teardown. */
 int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
                      const oklo_stream_handler *handler, void *context);

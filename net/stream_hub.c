@@ -73,10 +73,23 @@ void oklo_stream_schedule_chores(oklo_stream_hub *hub) {
     oklo_task_defer_last(hub->loop, &hub->chores, on_chores);
 }
 
-/* No reset: after a fork, the socket may be the parent's too. */
+/* Dropped output makes it a reset, so that the peer cannot take what it got for the whole. */
 static void cancel_stream(oklo_stream *stream, void *context) {
     (void)context;
-    oklo_stream_end(stream, -ECANCELED, false);
+    oklo_stream_hub *hub = stream->hub;
+    bool drops_output = oklo_stream_waiting(stream) || (hub->writer == stream && hub->gathered);
+    oklo_stream_end(stream, -ECANCELED, drops_output && !stream->from_parent);
+}
+
+static void mark_from_parent(oklo_stream *stream, void *context) {
+    (void)context;
+    stream->from_parent = true;
+}
+
+static int hub_after_fork(oklo_resource *resource) {
+    oklo_stream_hub *hub = OKLO_CONTAINER_OF(resource, oklo_stream_hub, resource);
+    oklo_streams_each(hub->loop, mark_from_parent, NULL);
+    return 0;
 }
 
 static OKLO_COLD bool cancel_hub(oklo_resource *resource) {
@@ -92,7 +105,8 @@ static void free_hub(oklo_resource *resource) {
     oklo_loop_free(hub->loop, hub);
 }
 
-static const oklo_resource_type hub_type = {.cancel = cancel_hub, .free = free_hub};
+static const oklo_resource_type hub_type = {
+    .cancel = cancel_hub, .free = free_hub, .after_fork = hub_after_fork};
 
 oklo_stream_hub *oklo_stream_hub_of(oklo_loop *loop) {
     oklo_resource *resource = oklo_resource_find(loop, &hub_type);

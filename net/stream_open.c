@@ -30,19 +30,24 @@ int oklo_stream_open_for(oklo_stream **stream, oklo_loop *loop, int fd, int acce
                          const oklo_stream_handler *handler, void *context) {
     struct stat status;
     *stream = NULL;
-    int error = fstat(fd, &status) < 0 ? -errno : oklo_fd_set_nonblocking(fd);
-    if (error)
-        return error;
+    if (fstat(fd, &status) < 0)
+        return -errno;
     oklo_stream model = {.handler = handler, .context = context};
     model.input_ended = model.end_delivered = access == O_WRONLY;
     model.output_closed = model.output_ended = access == O_RDONLY;
     model.is_socket = S_ISSOCK(status.st_mode);
+    bool is_standard = fd <= STDERR_FILENO;
+    model.is_shared = (is_standard || !model.is_socket) && !(fcntl(fd, F_GETFL) & O_NONBLOCK);
+    int error = oklo_stream_start(stream, loop, fd, &model);
+    if (error)
+        return error;
     if (model.is_socket)
         oklo_socket_prepare(fd);
-    error = oklo_stream_start(stream, loop, fd, &model);
-    if (!error && fd > STDERR_FILENO) /* Programs expect to inherit the standard three. */
+    if (!model.is_shared)
+        oklo_fd_set_nonblocking(fd);
+    if (!is_standard) /* Programs expect to inherit the standard three. */
         oklo_fd_set_close_on_exec(fd);
-    return error;
+    return 0;
 }
 
 int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
@@ -64,6 +69,9 @@ OKLO_COLD int oklo_stream_set_transport(oklo_stream *stream, const oklo_transpor
     int error =
         backlog ? transport->open(transport, stream->watcher.fd, host, &backlog->session) : -ENOMEM;
     if (!error) {
+        if (stream->is_shared) /* A transport reads and writes the descriptor by itself. */
+            oklo_fd_set_nonblocking(stream->watcher.fd);
+        stream->is_shared = false;
         backlog->transport = transport;
         backlog->handshake_wants = OKLO_WRITABLE;
         backlog->blocked = true;

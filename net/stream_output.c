@@ -150,6 +150,8 @@ static OKLO_NOINLINE ssize_t send_by_transport(const oklo_backlog *backlog,
 static ssize_t send_parts(oklo_stream *stream, const struct iovec *parts, int count, bool more) {
     if (oklo_stream_transport(stream))
         return send_by_transport(stream->backlog, parts, count);
+    if (stream->is_shared)
+        return oklo_shared_write(stream->watcher.fd, parts, count);
     if (stream->is_socket)
         return oklo_socket_send(stream->watcher.fd, parts, count, more);
     return oklo_pipe_write(stream->watcher.fd, parts, count);
@@ -192,7 +194,7 @@ static OKLO_NOINLINE size_t send_file_by_copy(oklo_stream *stream, const segment
 static size_t send_file(oklo_stream *stream, const segment *first) {
     size_t size = (size_t)OKLO_MIN(first->size, TURN_SHARE);
     ssize_t result = -ENOSYS;
-    if (stream->is_socket && !oklo_stream_transport(stream))
+    if (stream->is_socket && !stream->is_shared && !oklo_stream_transport(stream))
         result = oklo_socket_send_file(stream->watcher.fd, first->file, first->offset, size);
     if (result == -ENOSYS)
         return send_file_by_copy(stream, first);
@@ -233,10 +235,7 @@ static void send_queue(oklo_stream *stream) {
     backlog->progressed_at = oklo_loop_now(stream->hub->loop);
     stream->postponed = false;
     /* The peer's silence counts only from when it has had everything. */
-    oklo_time deadline = oklo_time_add(backlog->progressed_at, oklo_stream_read_timeout(stream));
-    if (!stream->paused && oklo_timer_is_running(&stream->read_timer) &&
-        stream->read_timer.deadline < deadline)
-        oklo_stream_set_deadline(stream, deadline);
+    oklo_stream_extend_read_timeout(stream);
 }
 
 static bool is_backed_up(const oklo_stream *stream) {
@@ -256,6 +255,8 @@ static void send_gathered(oklo_stream *stream, const char *data, size_t size) {
         ssize_t result = send_parts(stream, parts, size ? 2 : 1, stream->output_closed);
         sent = bytes_sent(stream, result, gathered + parts[1].iov_len);
         hub->burst += sent;
+        if (sent && !stream->own_deadline)
+            oklo_stream_extend_read_timeout(stream);
     }
     if (sent < gathered)
         enqueue_copy(stream, hub->output + sent, gathered - sent, SMALLEST_COPY);

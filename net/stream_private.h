@@ -72,6 +72,9 @@ struct oklo_stream {
     int reason; /* Why it has ended; or why a send failed, while the last input is still read. */
 
     unsigned is_socket : 1, background : 1;
+    unsigned is_shared : 1;    /* Others may expect it to block, as with standard output. */
+    unsigned from_parent : 1;  /* It came through a fork, so the connection is not ours alone. */
+    unsigned own_deadline : 1; /* The read deadline is the owner's, not the read timeout's. */
     unsigned paused : 1;
     unsigned redeliver : 1;     /* Unused input is to be offered again without waiting for more. */
     unsigned input_ended : 1;   /* The peer's end has been read... */
@@ -134,6 +137,8 @@ void oklo_stream_settle(oklo_stream *stream);
 /* Closes the descriptor, and queues on_close. Harmless on a stream that has ended. */
 void oklo_stream_end(oklo_stream *stream, int reason, bool reset);
 void oklo_stream_restart_read_timeout(oklo_stream *stream);
+/* Has a read deadline that is running wait for at least a whole read timeout from now. */
+void oklo_stream_extend_read_timeout(oklo_stream *stream);
 
 oklo_stream_hub *oklo_stream_hub_of(oklo_loop *loop);
 void oklo_stream_schedule_chores(oklo_stream_hub *hub);

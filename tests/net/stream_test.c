@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MEGABYTE = 1024 * 1024 };
@@ -234,6 +235,32 @@ TEST(the_read_timeout_rests_while_output_waits) {
     peer_close(&peer);
 }
 
+TEST_EACH(a_silent_receiver_is_not_cut_off_while_writes_go_out, 0, 2) {
+    size_t size = _i ? 40000 : 10;
+    test_freeze_clock();
+    oklo_stream *stream = recorder_connect(&peer);
+    for (size_t i = 1; i <= 5; i++) {
+        pass_time(40 * OKLO_SECOND);
+        assert_ok(oklo_stream_write(stream, pattern_bytes(size), size));
+        peer_await(&peer, i * size);
+    }
+    ck_assert_int_eq(recorder.closes, 0);
+    pass_time(61 * OKLO_SECOND);
+    recorder_expect_close(OKLO_EREAD_TIMEOUT);
+    peer_close(&peer);
+}
+
+TEST(a_ping_does_not_put_off_the_deadline_for_its_answer) {
+    test_freeze_clock();
+    oklo_stream *stream = recorder_connect(&peer);
+    assert_ok(oklo_stream_write_text(stream, "ping"));
+    oklo_stream_set_deadline(stream, oklo_loop_now(loop) + OKLO_SECOND);
+    peer_expect(&peer, "ping");
+    pass_time(2 * OKLO_SECOND);
+    recorder_expect_close(OKLO_EREAD_TIMEOUT);
+    peer_close(&peer);
+}
+
 TEST(a_deadline_can_be_set_handled_and_lifted) {
     test_freeze_clock();
     oklo_stream *stream = recorder_connect(&peer);
@@ -366,7 +393,61 @@ TEST(teardown_releases_then_closes) {
     peer_close(&peer);
 }
 
+TEST_EACH(teardown_resets_a_connection_only_if_it_drops_output, 0, 3) {
+    const size_t sizes[] = {0, 10, 8 * MEGABYTE};
+    oklo_stream *stream = recorder_connect(&peer);
+    assert_ok(oklo_stream_write(stream, pattern_bytes(sizes[_i]), sizes[_i]));
+    test_destroy_loop();
+    test_create_loop();
+    peer_await_end(&peer);
+    assert_error(peer.error, _i ? -ECONNRESET : 0);
+    peer_close(&peer);
+}
+
+TEST(teardown_in_a_child_leaves_the_parents_connection_whole) {
+    oklo_stream *stream = recorder_connect(&peer);
+    assert_ok(oklo_stream_write(stream, pattern_bytes(8 * MEGABYTE), 8 * MEGABYTE));
+    pid_t child = fork();
+    if (child == 0) {
+        recorder.handler.on_close = NULL;
+        int error = oklo_loop_after_fork(loop);
+        oklo_loop_destroy(loop);
+        _exit(error != 0);
+    }
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+    struct linger linger;
+    assert_ok(getsockopt(oklo_stream_fd(stream), SOL_SOCKET, SO_LINGER, &linger,
+                         &(socklen_t){sizeof linger}));
+    ck_assert(!linger.l_onoff);
+    peer_await(&peer, 8 * MEGABYTE);
+    peer_close(&peer);
+}
+
 /* ---- Other descriptors ---- */
+
+TEST_EACH(standard_output_is_left_as_the_next_program_expects_it, 0, 2) {
+    int ends[2];
+    assert_ok(_i ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends));
+    int saved = dup(STDOUT_FILENO);
+    ck_assert_int_eq(dup2(ends[1], STDOUT_FILENO), STDOUT_FILENO);
+    oklo_stream *stream = recorder_open(STDOUT_FILENO);
+    assert_ok(oklo_stream_write(stream, pattern_bytes(MEGABYTE), MEGABYTE));
+    oklo_stream_close(stream);
+    static char block[MEGABYTE];
+    for (ssize_t total = 0; total < MEGABYTE; total += read(ends[0], block, sizeof block)) {
+        test_settle();
+        ck_assert(!(fcntl(ends[1], F_GETFL) & O_NONBLOCK));
+    }
+    recorder_expect_close(0);
+    ck_assert_int_eq(write(ends[1], "next", 4), 4);
+    ck_assert_int_eq(read(ends[0], block, sizeof block), 4);
+    dup2(saved, STDOUT_FILENO);
+    close(saved);
+    close(ends[0]);
+    close(ends[1]);
+}
 
 TEST(a_bad_descriptor_is_refused) {
     oklo_stream *stream;
