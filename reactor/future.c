@@ -177,7 +177,10 @@ static oklo_future *run_future(oklo_loop *loop, oklo_future *future) {
     oklo_result *result = &future->result;
     if (OKLO_UNLIKELY(future->cancel_reason)) {
         oklo_result_free(loop, result);
-        *result = (oklo_result){.error = future->cancel_reason, .cancelled = true};
+        *result = (oklo_result){.error = future->cancel_reason,
+                                .cancelled = true,
+                                .by_caller = result->by_caller,
+                                .caller_time = result->caller_time};
     } else {
         result->cancelled = false;
         future->cancel_reason = -ECANCELED; /* Cancelling it from its own stage does nothing. */

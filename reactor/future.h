@@ -31,6 +31,8 @@ typedef struct oklo_result {
         uint64_t number;
     };
     oklo_destructor *destroy; /* Optional. It runs on the value unless someone takes that. */
+    oklo_time caller_time;    /* How much of its time the work spent waiting for its own caller. */
+    bool by_caller;           /* It failed during such a wait, so the caller is to blame. */
 } oklo_result;
 
 /* Moves the result out, so that its value is the caller's to free. */

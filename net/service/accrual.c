@@ -8,7 +8,7 @@ typedef struct accrual_filter {
     oklo_accrual_options options;
     unsigned failures; /* In a row. At the limit, the service is dead. */
     oklo_time wait, dead_until;
-    bool probing;
+    size_t probes; /* Under way. */
     uint64_t removals;
 } accrual_filter;
 
@@ -16,9 +16,11 @@ static bool is_dead(const accrual_filter *filter) {
     return filter->failures == filter->options.failures;
 }
 
+/* A probe that waits for its caller does not keep the next from going. */
 static bool is_due_a_probe(oklo_service *service) {
     const accrual_filter *filter = service->state;
-    return !filter->probing && oklo_loop_now(service->loop) >= filter->dead_until;
+    return filter->probes <= oklo_service_awaiting_callers(service) &&
+           oklo_loop_now(service->loop) >= filter->dead_until;
 }
 
 /* When the backoff runs out its last delay goes on: no service is dead for good. */
@@ -61,7 +63,7 @@ static void on_call_while_dead(oklo_loop *loop, oklo_result *result, void *conte
 static void on_probe(oklo_loop *loop, oklo_result *result, void *context) {
     oklo_service *service = context;
     accrual_filter *filter = service->state;
-    filter->probing = false;
+    filter->probes--;
     if (is_dead(filter) && oklo_service_has_failed(service, result))
         start_waiting(loop, filter);
     on_call_while_dead(loop, result, context);
@@ -72,7 +74,7 @@ static oklo_future *call_and_judge(oklo_service *service, void *request,
     accrual_filter *filter = service->state;
     oklo_result_callback *judge = is_dead(filter) ? on_call_while_dead : on_ordinary_call;
     if (is_dead(filter) && is_due_a_probe(service)) {
-        filter->probing = true;
+        filter->probes++;
         judge = on_probe;
     }
     oklo_service_hold(service);

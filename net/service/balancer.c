@@ -36,12 +36,14 @@ static double weight_left(const meter *load, oklo_time now) {
 
 static double load_of(const oklo_service *endpoint) {
     const meter *load = endpoint->state;
+    /* A service that is also called by another way may have more of these than this has calls. */
+    size_t idle = OKLO_MIN(oklo_service_awaiting_callers(endpoint), load->pending);
+    double working = (double)(load->pending - idle);
     if (load->decay == 0)
-        return (double)load->pending;
+        return working;
     if (load->latency == 0) /* Unknown: worth one call, and no more until that is answered. */
-        return (double)load->pending * 1e18;
-    return load->latency * weight_left(load, oklo_loop_now(endpoint->loop)) *
-           (double)(load->pending + 1);
+        return working * 1e18;
+    return load->latency * weight_left(load, oklo_loop_now(endpoint->loop)) * (working + 1);
 }
 
 static void on_counted_call(oklo_loop *loop, oklo_result *result, void *endpoint) {
@@ -72,7 +74,7 @@ static void on_timed_call(oklo_loop *loop, oklo_result *result, void *context) {
     oklo_spares_give(loop, &state->timed_calls, context);
     meter *load = call.endpoint->state;
     oklo_time now = oklo_loop_now(loop);
-    double latency = (double)(now - call.started_at) + 1;
+    double latency = (double)oklo_service_time(result, now - call.started_at) + 1;
     double weight = weight_left(load, now);
     bool failed = oklo_service_has_failed(call.endpoint, result);
     bool answered = !failed && !result->error;

@@ -86,6 +86,34 @@ oklo_future *oklo_service_refuse(oklo_service *service, int error) {
     return oklo_future_of(service->loop, (oklo_result){.error = error, .not_started = true});
 }
 
+void oklo_service_await_caller(oklo_service *service, oklo_caller_wait *wait, bool waiting) {
+    if (waiting == wait->waiting)
+        return;
+    oklo_time now = oklo_loop_now(service->loop);
+    if (waiting) {
+        service->calls_awaiting_caller++;
+        wait->since = now;
+    } else {
+        service->calls_awaiting_caller--;
+        wait->total += now - wait->since;
+    }
+    wait->waiting = waiting;
+}
+
+void oklo_service_settle(oklo_service *service, oklo_caller_wait *wait, oklo_future *promise,
+                         oklo_result result) {
+    result.by_caller |= result.error && wait->waiting;
+    oklo_service_await_caller(service, wait, false);
+    result.caller_time = wait->total;
+    oklo_future_settle(promise, result);
+}
+
+size_t oklo_service_awaiting_callers(const oklo_service *service) {
+    while (service->inner)
+        service = service->inner;
+    return service->calls_awaiting_caller;
+}
+
 static bool is_the_callers_doing(const oklo_result *result) {
     switch (result->error) {
     case -ECANCELED:
@@ -106,6 +134,6 @@ bool oklo_service_has_failed(const oklo_service *service, const oklo_result *res
     const oklo_protocol *protocol = oklo_service_protocol(service);
     if (!result->error)
         return protocol->is_failure && protocol->is_failure(result->value);
-    return !is_the_callers_doing(result) &&
+    return !result->by_caller && !is_the_callers_doing(result) &&
            !(protocol->is_bad_request && protocol->is_bad_request(result));
 }

@@ -96,6 +96,7 @@ struct oklo_service {
     const oklo_protocol *protocol; /* Optional, and left NULL by a filter that keeps the inner's. */
     /* For people and statistics, such as "10.0.0.1:80". It starts as the inner's, or "". */
     const char *name;
+    size_t calls_awaiting_caller; /* Kept by oklo_service_await_caller. */
 };
 
 /* `type` must outlive the service. Errors: -ENOMEM, -ECANCELED during teardown. */
@@ -115,10 +116,34 @@ const oklo_protocol *oklo_service_protocol(const oklo_service *service);
 /* A future that has failed without the request going anywhere, so that it can be retried. */
 oklo_future *oklo_service_refuse(oklo_service *service, int error);
 
+/* A call may have to wait for its own caller, as for the next piece of a streamed request. That
+ * counts toward no service's latency, load or failures. The innermost service keeps one of these,
+ * zeroed, for each such call. */
+typedef struct oklo_caller_wait {
+    bool waiting;
+    oklo_time since, total;
+} oklo_caller_wait;
+
+/* Says whether the call is waiting for its caller. Saying the same twice is harmless. */
+void oklo_service_await_caller(oklo_service *service, oklo_caller_wait *wait, bool waiting);
+
+/* Ends the wait for good, and settles the promise with `by_caller` and `caller_time` filled in. It
+ * must end every call that has waited; from the promise's `on_cancel`, pass -ECANCELED. */
+void oklo_service_settle(oklo_service *service, oklo_caller_wait *wait, oklo_future *promise,
+                         oklo_result result);
+
+/* How many calls to the service, or to what it wraps, are waiting for their callers. */
+size_t oklo_service_awaiting_callers(const oklo_service *service);
+
+/* The part of a call's `duration` that the service answers for. */
+static inline oklo_time oklo_service_time(const oklo_result *result, oklo_time duration) {
+    return duration > result->caller_time ? duration - result->caller_time : 0;
+}
+
 /* Whether the result counts against the service: an error, a missed deadline, or a reply that its
- * protocol calls a failure; but not a caller's change of mind, lack of memory or bad request
- * (-ECANCELED, -ENOMEM, -EINVAL, OKLO_EKEY, OKLO_ENOT_SHARDABLE, a request too large to send, or
- * what its protocol calls one). */
+ * protocol calls a failure; but not a caller's change of mind, delay, lack of memory or bad
+ * request (-ECANCELED, -ENOMEM, -EINVAL, OKLO_EKEY, OKLO_ENOT_SHARDABLE, a request too large to
+ * send, or what its protocol calls one). */
 bool oklo_service_has_failed(const oklo_service *service, const oklo_result *result);
 
 #ifdef __cplusplus

@@ -68,6 +68,12 @@ static const oklo_metric tallied[OKLO_TALLIES] = {
 
 /* ---- Calls ---- */
 
+static oklo_cause outcome_of(const oklo_service *service, const oklo_result *result) {
+    if (!result->error && oklo_service_has_failed(service, result))
+        return OKLO_CAUSE_REPLY;
+    return oklo_cause_of(result->by_caller ? -ECANCELED : result->error);
+}
+
 static void on_result(oklo_loop *loop, oklo_result *result, void *context) {
     timed_call call = *(timed_call *)context;
     stats_filter *filter = call.filter;
@@ -75,11 +81,10 @@ static void on_result(oklo_loop *loop, oklo_result *result, void *context) {
     oklo_spares_give(loop, &filter->timed_calls, context);
     filter->pending--;
     if (!oklo_stats_is_off(source->stats)) {
-        bool is_bad_reply = !result->error && oklo_service_has_failed(filter->service, result);
-        oklo_source_count(source, filter->outcomes, &calls,
-                          is_bad_reply ? OKLO_CAUSE_REPLY : oklo_cause_of(result->error));
-        oklo_source_record(source, &filter->duration, &duration, NULL,
-                           oklo_stats_clock(source->stats) - call.started_at);
+        oklo_source_count(source, filter->outcomes, &calls, outcome_of(filter->service, result));
+        oklo_source_record(
+            source, &filter->duration, &duration, NULL,
+            oklo_service_time(result, oklo_stats_clock(source->stats) - call.started_at));
     }
     oklo_service_close(filter->service);
 }
