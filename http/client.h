@@ -48,8 +48,8 @@ typedef struct oklo_http_response {
     oklo_http_timings timings;
 } oklo_http_response;
 
-/* Runs exactly once for each fetch, which is freed when it returns. docs/client.md lists the
- * errors. */
+/* Runs exactly once for each fetch, which is freed when it returns. A 2xx with no error means that
+ * the whole request was sent. docs/client.md lists the errors. */
 typedef void oklo_http_done_callback(const oklo_http_response *response, int error, void *context);
 
 /* All that it points to is copied, or used up, before oklo_http_fetch_start returns. */
@@ -107,9 +107,10 @@ void oklo_http_fetch_cancel(oklo_http_fetch *fetch);
 void oklo_http_fetch_pause(oklo_http_fetch *fetch);
 void oklo_http_fetch_resume(oklo_http_fetch *fetch);
 
-/* Streaming a request's body. Errors: -EAGAIN before the first on_drain; -EPIPE once the rest is
- * not wanted; OKLO_EBODY_LENGTH for more or less than body_length; -ENOBUFS; -ENOMEM.
- * A write past that length takes nothing. An end short of it also fails the fetch. */
+/* Streaming a request's body. It must be ended, even at its declared length.
+ * Errors: -EAGAIN before the first on_drain; -EPIPE once the rest is not wanted; OKLO_EBODY_LENGTH
+ * for more or less than body_length; -ENOBUFS; -ENOMEM. A write past that length takes nothing. An
+ * end short of it also fails the fetch. */
 int oklo_http_fetch_write(oklo_http_fetch *fetch, const void *data, size_t size);
 int oklo_http_fetch_end(oklo_http_fetch *fetch);
 bool oklo_http_fetch_is_full(const oklo_http_fetch *fetch);

@@ -49,6 +49,7 @@ typedef enum oklo_fetch_state {
     OKLO_FETCH_TUNNELLING, /* For the proxy's answer to CONNECT. */
     OKLO_FETCH_AWAITING,   /* For the final response's head. The request may still be going out. */
     OKLO_FETCH_RECEIVING,  /* For its body. */
+    OKLO_FETCH_SENDING,    /* For the rest of the request to go out, after a whole 2xx response. */
     OKLO_FETCH_ENDED       /* Only on_done is left. */
 } oklo_fetch_state;
 
@@ -66,8 +67,8 @@ enum {
     OKLO_FETCH_USER_AGENT = 1 << 2,
     OKLO_FETCH_AUTHORIZATION = 1 << 3,
     OKLO_FETCH_PROXY_AUTHORIZATION = 1 << 4,
-    OKLO_FETCH_COOKIE = 1 << 5,
-    OKLO_FETCH_ABOUT_CONTENT = 1 << 6
+    OKLO_FETCH_SIGN_IN = 1 << 5,     /* Credentials that sign in the connection, not the request. */
+    OKLO_FETCH_NTLM_OPENING = 1 << 6 /* A request for a challenge, which names no user. */
 };
 
 struct oklo_http_fetch {
@@ -99,6 +100,7 @@ struct oklo_http_fetch {
     unsigned known_fields, redirects, interim_responses;
     int error; /* For the on_done that `task` will call. */
     bool no_redirects, wants_close, paused;
+    bool no_retry; /* A layer above makes its own. */
     bool verbatim; /* url.path, which url_text holds, is the whole target. */
     oklo_fetch_reader *reader;
 
@@ -115,6 +117,7 @@ typedef struct oklo_fetch_verbatim {
     const oklo_url *origin;
     oklo_slice method, target; /* The target has been checked, as have the fields. */
     size_t scratch_size;
+    bool no_retry, on_new_connection;
 } oklo_fetch_verbatim;
 
 /* ---- client.c ---- */
@@ -163,7 +166,7 @@ int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_option
 /* Parses url_text, and moves any userinfo from there to an Authorization field. */
 int oklo_fetch_adopt_url(oklo_http_fetch *fetch);
 
-void oklo_fetch_drop_fields(oklo_http_fetch *fetch, unsigned kinds);
+void oklo_fetch_drop_fields(oklo_http_fetch *fetch, bool (*is_dropped)(oklo_slice name));
 
 /* ---- fetch_credentials.c ---- */
 
@@ -195,6 +198,9 @@ void oklo_fetch_on_drain(oklo_stream *stream, void *context);
 /* ---- fetch_response.c ---- */
 
 size_t oklo_fetch_on_data(oklo_stream *stream, const char *data, size_t size, void *context);
+
+/* For a whole response. Unless the request must be sent first, calls on_done and returns true. */
+bool oklo_fetch_complete(oklo_http_fetch *fetch);
 
 /* ---- fetch_redirect.c ---- */
 

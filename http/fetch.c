@@ -60,7 +60,7 @@ void oklo_fetch_lift_deadline(oklo_http_fetch *fetch) {
 void oklo_fetch_watch_stream(oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
     bool receiving = fetch->state == OKLO_FETCH_RECEIVING;
-    bool transferring = receiving || fetch->upload == OKLO_UPLOAD_OPEN;
+    bool transferring = fetch->state >= OKLO_FETCH_RECEIVING || fetch->upload == OKLO_UPLOAD_OPEN;
     bool held = receiving && fetch->paused;
     const oklo_stream_handler *handler = transferring ? &client->transferring : &client->awaiting;
     oklo_stream_set_handler(fetch->lease.stream, held ? &client->held : handler, fetch);
@@ -211,7 +211,7 @@ static bool may_retry(const oklo_http_fetch *fetch, int error) {
     bool hung_up = error == OKLO_ECLOSED || error == -ECONNRESET || error == -EPIPE ||
                    error == OKLO_ETRANSPORT || error == OKLO_ETRUNCATED;
     return hung_up && fetch->lease.reused && !fetch->reader && !fetch->on_drain &&
-           oklo_http_is_idempotent(fetch->method);
+           !fetch->no_retry && oklo_http_is_idempotent(fetch->method);
 }
 
 static void on_close(oklo_stream *stream, int reason, void *context) {
@@ -228,10 +228,11 @@ static void on_close(oklo_stream *stream, int reason, void *context) {
 
 static void on_end(oklo_stream *stream, oklo_slice unused, void *context) {
     oklo_http_fetch *fetch = context;
-    if (fetch->state != OKLO_FETCH_RECEIVING)
+    if (fetch->state < OKLO_FETCH_RECEIVING)
         on_close(stream, unused.size ? OKLO_ETRUNCATED : OKLO_ECLOSED, fetch);
-    else if (fetch->reader->parser.head.framing == OKLO_HTTP_UNTIL_CLOSE)
-        oklo_fetch_finish(fetch, 0);
+    else if (fetch->reader->parser.done ||
+             fetch->reader->parser.head.framing == OKLO_HTTP_UNTIL_CLOSE)
+        oklo_fetch_complete(fetch);
     else
         oklo_fetch_finish(fetch, OKLO_ETRUNCATED);
 }
@@ -257,6 +258,7 @@ void oklo_fetch_set_up_handlers(oklo_http_client *client) {
         .read_timeout = client->options.stall_timeout,
         .write_timeout = client->options.stall_timeout,
         .input_limit = SIZE_MAX, /* The parser has limits. */
+        .input_before_failure = true,
     };
     client->awaiting = client->held = client->transferring;
     client->held.write_timeout = OKLO_NEVER;

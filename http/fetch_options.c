@@ -18,19 +18,35 @@ static unsigned kind_of_field(oklo_slice name) {
         KNOWN("user-agent", OKLO_FETCH_USER_AGENT),
         KNOWN("authorization", OKLO_FETCH_AUTHORIZATION),
         KNOWN("proxy-authorization", OKLO_FETCH_PROXY_AUTHORIZATION),
-        KNOWN("cookie", OKLO_FETCH_COOKIE),
-        KNOWN("digest", OKLO_FETCH_ABOUT_CONTENT),
-        KNOWN("expect", OKLO_FETCH_ABOUT_CONTENT),
-        KNOWN("last-modified", OKLO_FETCH_ABOUT_CONTENT),
     };
 #undef KNOWN
     for (size_t i = 0; i < OKLO_COUNT(known); i++)
         if (name.size == known[i].name.size && oklo_slice_equals_nocase(name, known[i].name))
             return known[i].kind;
-    size_t prefix = strlen("content-");
-    bool is_about_content = name.size >= prefix && name.data[prefix - 1] == '-' &&
-                            oklo_slice_is_nocase(oklo_slice_make(name.data, prefix), "content-");
-    return is_about_content ? OKLO_FETCH_ABOUT_CONTENT : 0;
+    return 0;
+}
+
+static bool starts_with_nocase(oklo_slice text, const char *start) {
+    return oklo_slice_is_nocase(oklo_slice_make(text.data, OKLO_MIN(text.size, strlen(start))),
+                                start);
+}
+
+/* Some schemes sign in the connection (RFC 4559 6). Servers are lax about how they are written, so
+ * the start of a name is enough, anywhere in a list. */
+static OKLO_NOINLINE unsigned kind_of_credentials(oklo_slice list) {
+    static const char *const schemes[] = {"ntlm", "nego", "kerberos", "gss", "spnego", "pku2u"};
+    static const char opening[] = "TlRMTVNTUAAB"; /* "NTLMSSP", and message type 1, in base64. */
+    unsigned kind = 0;
+    while (list.size) {
+        oklo_slice item = oklo_slice_trim(oklo_slice_cut(&list, ','));
+        oklo_slice token = item;
+        oklo_slice_cut(&token, ' ');
+        bool opens = token.size >= strlen(opening) && !memcmp(token.data, opening, strlen(opening));
+        for (size_t i = 0; i < OKLO_COUNT(schemes); i++)
+            if (starts_with_nocase(item, schemes[i]))
+                kind |= opens ? OKLO_FETCH_NTLM_OPENING : OKLO_FETCH_SIGN_IN;
+    }
+    return kind;
 }
 
 static int copy_fields(oklo_http_fetch *fetch, oklo_http_fields fields, bool already_checked) {
@@ -42,23 +58,25 @@ static int copy_fields(oklo_http_fetch *fetch, oklo_http_fields fields, bool alr
         unsigned kind = kind_of_field(fields.items[i].name);
         if (kind & fetch->known_fields & OKLO_FETCH_HOST)
             return OKLO_EHOST_FIELD;
+        if (kind & (OKLO_FETCH_AUTHORIZATION | OKLO_FETCH_PROXY_AUTHORIZATION))
+            kind |= kind_of_credentials(fields.items[i].value);
         fetch->known_fields |= kind;
     }
     fetch->wants_close = oklo_http_fields_have_token(fields, "connection", oklo_slice_of("close"));
     return 0;
 }
 
-void oklo_fetch_drop_fields(oklo_http_fetch *fetch, unsigned kinds) {
-    if (!(fetch->known_fields & kinds))
-        return;
+void oklo_fetch_drop_fields(oklo_http_fetch *fetch, bool (*is_dropped)(oklo_slice name)) {
     oklo_slice rest = oklo_buffer_slice(&fetch->fields);
-    fetch->known_fields &= ~kinds;
     fetch->fields.size = 0;
     while (rest.size) {
         oklo_slice line = oklo_slice_cut(&rest, '\n');
         oklo_slice value = line;
-        if (kind_of_field(oklo_slice_cut(&value, ':')) & kinds)
+        oklo_slice name = oklo_slice_cut(&value, ':');
+        if (is_dropped(name)) {
+            fetch->known_fields &= ~kind_of_field(name);
             continue;
+        }
         memmove(fetch->fields.data + fetch->fields.size, line.data, line.size + 1);
         fetch->fields.size += line.size + 1;
     }
@@ -132,6 +150,8 @@ static int copy_verbatim(oklo_http_fetch *fetch, const char *url,
         oklo_buffer_reserve(loop, &fetch->scratch, verbatim->scratch_size))
         return -ENOMEM;
     fetch->verbatim = true;
+    fetch->no_retry = verbatim->no_retry;
+    fetch->lease.fresh = verbatim->on_new_connection;
     fetch->known_fields |= OKLO_FETCH_ACCEPT | OKLO_FETCH_USER_AGENT;
     fetch->response.url = url;
     fetch->url = *verbatim->origin;
@@ -141,8 +161,10 @@ static int copy_verbatim(oklo_http_fetch *fetch, const char *url,
 
 int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_options *options,
                             const oklo_fetch_verbatim *verbatim) {
-    if (!options->url || !options->on_done ||
-        (options->on_drain && options->body.size && !verbatim))
+    bool body_is_unclear = options->on_drain
+                               ? options->body.size > 0
+                               : options->body_length && options->body_length != options->body.size;
+    if (!options->url || !options->on_done || (body_is_unclear && !verbatim))
         return -EINVAL;
     fetch->method = oklo_slice_of("GET");
     fetch->on_drain = options->on_drain;

@@ -16,18 +16,38 @@ oklo_slice oklo_fetch_redirect_location(const oklo_http_fetch *fetch) {
     return oklo_http_fields_get(fetch->response.fields, "location");
 }
 
+static bool is_about_content(oklo_slice name) {
+    oklo_slice start = oklo_slice_make(name.data, OKLO_MIN(name.size, strlen("content-")));
+    return oklo_slice_is_nocase(start, "content-") || oklo_slice_is_nocase(name, "digest") ||
+           oklo_slice_is_nocase(name, "expect") || oklo_slice_is_nocase(name, "last-modified");
+}
+
+/* Any field may hold a secret, but for these few, without which the request would mean another. */
+static bool may_be_secret(oklo_slice name) {
+    static const char *const harmless[] = {
+        "accept",           "accept-encoding",     "accept-language",
+        "cache-control",    "connection",          "content-encoding",
+        "content-language", "content-range",       "content-type",
+        "if-match",         "if-modified-since",   "if-none-match",
+        "if-range",         "if-unmodified-since", "range",
+        "user-agent"};
+    for (size_t i = 0; i < OKLO_COUNT(harmless); i++)
+        if (oklo_slice_is_nocase(name, harmless[i]))
+            return false;
+    return true;
+}
+
 static void drop_body(oklo_http_fetch *fetch) {
     if (!oklo_slice_is(fetch->method, "HEAD"))
         fetch->method = oklo_slice_of("GET");
     fetch->on_drain = NULL;
     fetch->body_length = fetch->body.size = 0;
-    oklo_fetch_drop_fields(fetch, OKLO_FETCH_ABOUT_CONTENT);
+    oklo_fetch_drop_fields(fetch, is_about_content);
 }
 
 /* What was meant for one origin never reaches another, nor comes back if a later redirect does. */
 static void leave_origin(oklo_http_fetch *fetch) {
-    oklo_fetch_drop_fields(fetch, OKLO_FETCH_HOST | OKLO_FETCH_COOKIE | OKLO_FETCH_AUTHORIZATION |
-                                      OKLO_FETCH_PROXY_AUTHORIZATION);
+    oklo_fetch_drop_fields(fetch, may_be_secret);
     fetch->socket.size = 0;
 }
 

@@ -1,6 +1,7 @@
 /* Writing a fetch's request: the head, and then a whole or a streamed body. */
 #include "client_private.h"
 
+#include "../net/stream_private.h"
 #include "../net/text_private.h"
 #include "write_private.h"
 
@@ -31,6 +32,8 @@ static void end_upload(oklo_http_fetch *fetch) {
     fetch->upload = OKLO_UPLOAD_COMPLETE;
     fetch->sent_at = oklo_loop_time(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
+    if (fetch->state == OKLO_FETCH_SENDING)
+        oklo_stream_await_drain(fetch->lease.stream);
 }
 
 static void write_whole_body(oklo_http_fetch *fetch) {
@@ -51,7 +54,7 @@ static bool is_uploading(const oklo_http_fetch *fetch) {
 void oklo_fetch_on_drain(oklo_stream *stream, void *context) {
     (void)stream;
     oklo_http_fetch *fetch = context;
-    if (!is_uploading(fetch))
+    if ((fetch->state == OKLO_FETCH_SENDING && oklo_fetch_complete(fetch)) || !is_uploading(fetch))
         return;
     if (fetch->on_drain)
         fetch->on_drain(fetch, fetch->context);
@@ -155,12 +158,16 @@ static char *put_framing(char *out, const oklo_http_fetch *fetch) {
     return oklo_put_text(out, "\r\n");
 }
 
+static bool is_for_proxy(oklo_slice name) {
+    return oklo_slice_is_nocase(name, "proxy-authorization");
+}
+
 void oklo_fetch_send_request(oklo_http_fetch *fetch) {
     oklo_stream *stream = fetch->lease.stream;
     bool to_proxy = oklo_fetch_uses_proxy(fetch) && !fetch->url.secure;
     bool in_tunnel = oklo_fetch_uses_proxy(fetch) && fetch->url.secure;
     if (in_tunnel) /* The origin would read the proxy's password. */
-        oklo_fetch_drop_fields(fetch, OKLO_FETCH_PROXY_AUTHORIZATION);
+        oklo_fetch_drop_fields(fetch, is_for_proxy);
     fetch->state = OKLO_FETCH_AWAITING;
     fetch->upload = fetch->body_length ? OKLO_UPLOAD_OPEN : OKLO_UPLOAD_COMPLETE;
     fetch->sent_at = oklo_loop_time(fetch->client->loop);

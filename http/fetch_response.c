@@ -6,6 +6,7 @@
 
 #include "../net/stream_private.h"
 #include "../net/text_private.h"
+#include "copy_private.h"
 
 enum { MOST_INTERIM_RESPONSES = 256 };
 
@@ -25,19 +26,16 @@ static char *put_unfolded(char *out, oklo_slice value) {
     return out;
 }
 
-/* Points each field at a copy of its value, in `values`, with a space for each fold. */
-static OKLO_COLD int unfold(oklo_http_fetch *fetch, oklo_http_fields fields, oklo_buffer *values) {
-    size_t size = 1;
-    for (size_t i = 0; i < fields.count; i++)
-        size += fields.items[i].value.size;
-    if (oklo_buffer_reserve(fetch->client->loop, values, size))
+/* Points each field at a copy of itself, in `text`, with a space for each fold. */
+static OKLO_COLD int unfold(oklo_http_fetch *fetch, oklo_http_fields fields, oklo_buffer *text) {
+    if (oklo_buffer_reserve(fetch->client->loop, text, oklo_http_text_size(fields) + 1))
         return -ENOMEM;
-    char *out = values->data;
+    char *out = text->data;
     oklo_http_field *items = (oklo_http_field *)fields.items; /* They are the reader's own. */
     for (size_t i = 0; i < fields.count; i++) {
-        oklo_slice *value = &items[i].value;
-        char *end = put_unfolded(out, *value);
-        *value = oklo_slice_between(out, end);
+        items[i].name = oklo_copy_slice(&out, items[i].name);
+        char *end = put_unfolded(out, items[i].value);
+        items[i].value = oklo_slice_between(out, end);
         out = end;
     }
     return 0;
@@ -45,26 +43,68 @@ static OKLO_COLD int unfold(oklo_http_fetch *fetch, oklo_http_fields fields, okl
 
 /* ---- The end ---- */
 
+/* Whether the server may take whoever uses the connection next for this request's user. It knows
+ * of none yet if it has answered NTLM's opening with a challenge. */
+static bool is_signed_in(const oklo_http_fetch *fetch) {
+    int status = fetch->response.status;
+    return fetch->known_fields & OKLO_FETCH_SIGN_IN ||
+           (fetch->known_fields & OKLO_FETCH_NTLM_OPENING && status != 401 && status != 407);
+}
+
 /* Both messages must be over, with nothing after them that could pass for the next response. */
 static bool is_reusable(const oklo_http_fetch *fetch, oklo_slice rest) {
     const oklo_http_parser *parser = &fetch->reader->parser;
     const oklo_stream *stream = fetch->lease.stream;
     return parser->done && parser->head.keep_alive && !rest.size && !fetch->wants_close &&
            fetch->upload == OKLO_UPLOAD_COMPLETE && !oklo_stream_waiting(stream) &&
-           !stream->output_closed;
+           !stream->output_closed && !is_signed_in(fetch);
 }
 
-static int complete(oklo_http_fetch *fetch, oklo_slice rest) {
+/* A server that has accepted a request must get all of it, or the fetch fails. */
+static OKLO_NOINLINE int send_rest(oklo_http_fetch *fetch) {
+    const oklo_http_client *client = fetch->client;
+    oklo_stream *stream = fetch->lease.stream;
+    oklo_stream_flush(stream);
+    if (stream->reason)
+        return stream->reason;
+    if (fetch->upload == OKLO_UPLOAD_COMPLETE && !oklo_stream_waiting(stream))
+        return GO_ON;
+    fetch->state = OKLO_FETCH_SENDING;
+    oklo_fetch_watch_stream(fetch);
+    /* The stream's own read timeout stops once the server has closed its side. */
+    oklo_stream_set_deadline(
+        stream, oklo_time_add(oklo_loop_time(client->loop), client->options.stall_timeout));
+    if (fetch->upload == OKLO_UPLOAD_COMPLETE)
+        oklo_stream_await_drain(stream);
+    return WAIT;
+}
+
+/* It uses up `rest`, which is whatever has followed the response. */
+static int complete(oklo_http_fetch *fetch, oklo_slice *rest) {
     oklo_fetch_reader *reader = fetch->reader;
     const oklo_http_parser *parser = &reader->parser;
-    if (parser->trailers.count) {
-        if (parser->head.folded && unfold(fetch, parser->trailers, &reader->unfolded_trailers))
+    int outcome = fetch->body_length && fetch->response.status < 300 ? send_rest(fetch) : GO_ON;
+    if (parser->trailers.count && !fetch->response.trailers.count) {
+        bool needs_copy = parser->head.folded || outcome == WAIT;
+        if (needs_copy && unfold(fetch, parser->trailers, &reader->unfolded_trailers))
             return -ENOMEM;
         fetch->response.trailers = parser->trailers;
     }
-    oklo_fetch_end_attempt(fetch, is_reusable(fetch, rest));
+    if (outcome != GO_ON) {
+        fetch->wants_close |= rest->size > 0;
+        oklo_slice_skip(rest, rest->size);
+        return outcome;
+    }
+    oklo_fetch_end_attempt(fetch, is_reusable(fetch, *rest));
     oklo_fetch_finish(fetch, 0);
     return LET_GO;
+}
+
+bool oklo_fetch_complete(oklo_http_fetch *fetch) {
+    int outcome = complete(fetch, &(oklo_slice){"", 0});
+    if (outcome < 0)
+        oklo_fetch_finish(fetch, outcome);
+    return outcome != WAIT;
 }
 
 /* A redirect's body is not worth waiting for, since it could be endless. If it is not all here,
@@ -125,7 +165,7 @@ static int read_body(oklo_http_fetch *fetch, oklo_slice *input) {
         if (outcome != GO_ON)
             return outcome;
     }
-    return complete(fetch, *input);
+    return complete(fetch, input);
 }
 
 /* ---- The head ---- */
@@ -232,7 +272,7 @@ size_t oklo_fetch_on_data(oklo_stream *stream, const char *data, size_t size, vo
     oklo_http_fetch *fetch = context;
     oklo_slice input = {data, size};
     oklo_slice head = {0};
-    int outcome = fetch->state == OKLO_FETCH_RECEIVING ? GO_ON : read_head(fetch, &input, &head);
+    int outcome = fetch->state >= OKLO_FETCH_RECEIVING ? GO_ON : read_head(fetch, &input, &head);
     if (outcome == GO_ON) {
         outcome = read_body(fetch, &input);
         if (outcome == WAIT)

@@ -24,7 +24,8 @@ typedef struct oklo_http_message {
     /* With a `rest`, the length of both together; in an empty reply to HEAD, that of the body that
      * GET would have. It may be OKLO_HTTP_UNKNOWN_LENGTH, as 0 is taken to be with a `rest`. */
     uint64_t length;
-    bool spent; /* Its `rest` has been taken, so it cannot be sent again. */
+    bool is_empty; /* Its `rest` has no bytes, and only tells how the request's upload ended. */
+    bool spent;    /* Its `rest` has been taken, so it cannot be sent again. */
 
     /* For a request that a route has made, the server's own: for its peer, route and parameters. */
     const struct oklo_http_request *incoming;

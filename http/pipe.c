@@ -96,8 +96,9 @@ bool oklo_http_pipe_write(oklo_http_pipe *pipe, oklo_slice piece) {
 void oklo_http_pipe_end(oklo_http_pipe *pipe, int error, const oklo_http_fields *trailers) {
     if (!pipe)
         return;
+    bool loses_trailers = trailers && trailers->count && !pipe->reader;
     pipe->on_ready = NULL;
-    stop(pipe, error);
+    stop(pipe, !error && loses_trailers ? -ENOBUFS : error);
     conclude(pipe, trailers);
 }
 

@@ -30,7 +30,8 @@ int oklo_http_pipe_create(oklo_http_pipe **pipe, oklo_loop *loop, oklo_http_pipe
 bool oklo_http_pipe_write(oklo_http_pipe *pipe, oklo_slice piece);
 
 /* Ends the body, at any time, and lets go. An error means that it is cut short. `trailers` may be
- * NULL, and is lost if there is no reader yet. NULL is ignored. */
+ * NULL; like a write, any that come before there is a reader fail the pipe with -ENOBUFS. A NULL
+ * pipe is ignored. */
 void oklo_http_pipe_end(oklo_http_pipe *pipe, int error, const oklo_http_fields *trailers);
 
 /* ---- Reading ---- */

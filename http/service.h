@@ -23,8 +23,10 @@ extern const oklo_protocol oklo_http_protocol;
  *
  * The future settles at the reply's head, with the body as its `rest`, and the context's deadline
  * applies until then. A reply of up to 64 KiB that declares its length is awaited whole instead,
- * unless the request is streamed. A request's `rest` is taken only once there is a connection.
- * A call fails as a fetch does, and with -EINVAL for a spent request.
+ * unless the request is streamed. A request's `rest` is taken only once there is a connection, and
+ * waiting for it is the caller's time. After an early 2xx it is still sent, and the reply's `rest`
+ * ends only then, with any error. A call fails as a fetch does, and with -EINVAL for a spent
+ * request.
  *
  * Errors: OKLO_EADDRESS, and those of oklo_service_create. */
 int oklo_http_endpoint_create(oklo_service **service, oklo_http_client *client,
@@ -49,6 +51,7 @@ oklo_future *oklo_http_reply(oklo_loop *loop, int status, const char *content_ty
  * The service is borrowed until the server has closed. It is called once the head is in, with as
  * much of the body as came along, and the call is cancelled if the exchange fails. A timeout is
  * answered with 504, a lack of room or of endpoints with 503, and any other error with 502.
+ * A service that has taken the request's `rest` gets all of it, even after its own 2xx.
  * Errors: those of oklo_http_route. */
 
 int oklo_http_route_service(oklo_http_server *server, const char *method, const char *pattern,

@@ -24,6 +24,7 @@ typedef struct endpoint_call {
     oklo_http_message *request, *reply;
     oklo_http_pipe *upload, *download;
     bool uploading;
+    oklo_caller_wait wait;
 } endpoint_call;
 
 /* ---- The request's body ---- */
@@ -38,6 +39,18 @@ static void close_upload(endpoint_call *call) {
     call->upload = NULL;
 }
 
+static void await_caller(endpoint_call *call, bool waiting) {
+    if (call->promise)
+        oklo_service_await_caller(call->service, &call->wait, waiting);
+}
+
+/* Returns whether the server has room for more, in which case the call waits for its caller. */
+static bool wants_upload(endpoint_call *call) {
+    bool has_room = !oklo_http_fetch_is_full(call->fetch);
+    await_caller(call, has_room);
+    return has_room;
+}
+
 /* -EPIPE is no failure of the call: the server has answered, or the fetch is about to say why. */
 static void check_upload(endpoint_call *call, int error) {
     if (error && error != -EPIPE)
@@ -49,13 +62,14 @@ static int on_upload_piece(oklo_slice piece, void *context) {
     int error = oklo_http_fetch_write(call->fetch, piece.data, piece.size);
     if (error && error != -EPIPE)
         return error;
-    return oklo_http_fetch_is_full(call->fetch) ? -EAGAIN : 0;
+    return wants_upload(call) ? 0 : -EAGAIN;
 }
 
 static void on_upload_end(int error, oklo_http_fields trailers, void *context) {
     (void)trailers;
     endpoint_call *call = context;
     call->upload = NULL;
+    await_caller(call, error != 0); /* A body that is cut short is the caller's failure. */
     if (error)
         oklo_fetch_fail_later(call->fetch, error);
     else
@@ -68,37 +82,46 @@ static void on_drain(oklo_http_fetch *fetch, void *context) {
     take_upload(call);
     if (!call->upload)
         return;
-    if (call->uploading) {
-        oklo_http_pipe_resume(call->upload);
-        return;
-    }
-    call->uploading = true;
-    if (fetch->body.size)
+    if (!call->uploading && fetch->body.size)
         check_upload(call, oklo_http_fetch_write(fetch, fetch->body.data, fetch->body.size));
+    call->uploading = true;
+    wants_upload(call);
     oklo_http_pipe_read(call->upload, &reader, call);
 }
 
 /* ---- The reply ---- */
 
-static void forget_future(endpoint_call *call) {
+static void settle(endpoint_call *call, oklo_result result) {
+    oklo_service_settle(call->service, &call->wait, call->promise, result);
     call->promise = NULL;
     call->request = call->reply = NULL;
 }
 
 static void succeed(endpoint_call *call) {
-    oklo_future_settle(call->promise, oklo_http_message_result(call->reply));
-    forget_future(call);
+    settle(call, oklo_http_message_result(call->reply));
+}
+
+/* The fetch must have ended. Running out of time is the fault of whoever has used most of it. */
+static void fail(endpoint_call *call, int error) {
+    const oklo_http_response *response = &call->fetch->response;
+    bool out_of_time = error == OKLO_EDEADLINE || error == -ECANCELED;
+    oklo_http_message_free(call->service->loop, call->reply);
+    settle(call, (oklo_result){.error = error,
+                               .not_started = !response->sent,
+                               .by_caller =
+                                   out_of_time && call->wait.total > response->timings.total / 2});
 }
 
 static void on_download_ready(oklo_http_pipe *pipe, int error, void *context) {
     (void)pipe;
     endpoint_call *call = context;
-    if (error) {
-        call->download = NULL;
-        oklo_http_fetch_cancel(call->fetch);
-    } else {
+    if (!error) {
         oklo_http_fetch_resume(call->fetch);
+        return;
     }
+    call->download = NULL;
+    if (call->fetch->state != OKLO_FETCH_SENDING) /* Else nothing is left to refuse. */
+        oklo_http_fetch_cancel(call->fetch);
 }
 
 static int stream_reply(endpoint_call *call) {
@@ -129,7 +152,9 @@ static int take_head(endpoint_call *call, const oklo_http_response *response) {
     call->reply->length = describes_body ? declared_length(response) : length;
     /* A small reply is awaited whole, so that a failure within it can be retried. Not so for a
      * streamed request: it is never retried, and its body may be waiting on the reply. */
-    return length > (call->fetch->on_drain ? 0 : LARGEST_WHOLE_REPLY) ? stream_reply(call) : 0;
+    call->reply->is_empty = !length && call->upload;
+    bool is_streamed = length > (call->fetch->on_drain ? 0 : LARGEST_WHOLE_REPLY);
+    return is_streamed || call->reply->is_empty ? stream_reply(call) : 0;
 }
 
 static void on_head(oklo_http_fetch *fetch, const oklo_http_response *response, void *context) {
@@ -172,31 +197,32 @@ static void on_done(const oklo_http_response *response, int error, void *context
     close_upload(call);
     if (call->download)
         end_download(call, response, error);
-    if (call->promise && error) {
-        oklo_http_message_free(call->service->loop, call->reply);
-        oklo_future_settle(call->promise,
-                           (oklo_result){.error = error, .not_started = !response->sent});
-    } else if (call->promise) {
+    if (call->promise && error)
+        fail(call, error);
+    else if (call->promise)
         succeed(call);
-    }
     oklo_service_close(call->service);
 }
 
 static void on_cancel(oklo_loop *loop, void *context) {
+    (void)loop;
     endpoint_call *call = context;
-    oklo_http_message_free(loop, call->reply);
-    forget_future(call);
     close_upload(call);
     oklo_http_fetch_cancel(call->fetch);
+    fail(call, -ECANCELED);
 }
 
 static int start_call(endpoint_call **result, oklo_service *service, oklo_http_message *request,
-                      oklo_time deadline) {
+                      const oklo_context *context) {
     const endpoint_state *endpoint = service->state;
+    /* Under a retry filter the retrying is the filter's alone, or the two would multiply. Its
+     * retries avoid the pool, whose other connections may be as stale as the one that failed. */
     oklo_fetch_verbatim verbatim = {.origin = &endpoint->url,
                                     .method = request->method,
                                     .target = request->target,
-                                    .scratch_size = sizeof(endpoint_call)};
+                                    .scratch_size = sizeof(endpoint_call),
+                                    .no_retry = context->last_endpoint != NULL,
+                                    .on_new_connection = context->retries > 0};
     oklo_http_fetch_options options = {.url = endpoint->url_text,
                                        .fields = request->fields,
                                        .body = request->body,
@@ -207,7 +233,7 @@ static int start_call(endpoint_call **result, oklo_service *service, oklo_http_m
                                        .on_done = on_done,
                                        .no_redirects = true,
                                        .unix_socket = endpoint->unix_socket,
-                                       .deadline = deadline};
+                                       .deadline = context->deadline};
     oklo_http_fetch *fetch;
     int error = oklo_fetch_start(&fetch, endpoint->client, &options, &verbatim);
     if (error)
@@ -225,12 +251,12 @@ static oklo_future *call_endpoint(oklo_service *service, void *request,
     if (context->deadline && context->deadline <= oklo_loop_now(service->loop))
         return oklo_service_refuse(service, OKLO_EDEADLINE);
     endpoint_call *call;
-    int error = start_call(&call, service, request, context->deadline);
+    int error = start_call(&call, service, request, context);
     if (error)
         return oklo_service_refuse(service, error);
     call->promise = oklo_future_promise(service->loop, on_cancel, call);
     if (!call->promise)
-        on_cancel(service->loop, call);
+        oklo_http_fetch_cancel(call->fetch);
     return call->promise;
 }
 

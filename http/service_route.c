@@ -14,6 +14,7 @@ typedef struct route_call {
     oklo_future *future; /* NULL before the call, and once it has settled. */
     oklo_http_pipe *upload, *download;
     bool called;
+    bool replied; /* The reply is over, and only the upload keeps the request from finishing. */
 } route_call;
 
 static const oklo_http_events with_body;
@@ -76,6 +77,11 @@ static void on_abort(oklo_http_request *request, int reason, void *context) {
 
 /* ---- The reply ---- */
 
+/* A service that has taken the body and accepted the request gets the rest of it. */
+static bool is_uploading(const route_call *call, int status) {
+    return call->upload && call->message->spent && status < 300;
+}
+
 static int on_download_piece(oklo_slice piece, void *context) {
     oklo_http_request *request = ((route_call *)context)->request;
     int error = oklo_http_write(request, piece.data, piece.size);
@@ -91,6 +97,8 @@ static void on_download_end(int error, oklo_http_fields trailers, void *context)
                                                trailers.items[i].value);
     if (error)
         oklo_http_abort(let_go(call));
+    else if (is_uploading(call, call->request->status))
+        call->replied = true;
     else
         oklo_http_end(let_go(call));
 }
@@ -102,17 +110,22 @@ static void on_drain(oklo_http_request *request, void *context) {
         oklo_http_pipe_resume(call->download);
 }
 
-static void stream_reply(route_call *call, oklo_http_message *reply) {
+static uint64_t length_of(const oklo_http_message *reply, bool describes_body) {
+    if (!reply->rest)
+        return describes_body ? reply->length : reply->body.size;
+    return reply->length || reply->is_empty ? reply->length : OKLO_HTTP_UNKNOWN_LENGTH;
+}
+
+static void stream_reply(route_call *call, oklo_http_message *reply, uint64_t length) {
     static const oklo_http_reader reader = {on_download_piece, on_download_end};
     /* The service has taken the body but not read it yet. Listening sends "100 Continue", which
      * cannot follow this head. */
-    if (call->upload && call->message->spent && reply->status < 300)
+    if (is_uploading(call, reply->status))
         oklo_http_set_events(call->request, &with_body, call);
-    uint64_t length = reply->rest && !reply->length ? OKLO_HTTP_UNKNOWN_LENGTH : reply->length;
     int error = oklo_http_begin(call->request, reply->status, NULL, length);
     if (!error && reply->body.size)
         error = oklo_http_write(call->request, reply->body.data, reply->body.size);
-    if (error || !oklo_http_sends_body(call->request)) {
+    if (error || !reply->rest || !(oklo_http_sends_body(call->request) || reply->is_empty)) {
         on_download_end(error, (oklo_http_fields){0}, call);
         return;
     }
@@ -121,14 +134,15 @@ static void stream_reply(route_call *call, oklo_http_message *reply) {
 }
 
 static void send_reply(route_call *call, oklo_http_message *reply) {
+    bool describes_body = !reply->body.size && oklo_slice_is(call->message->method, "HEAD");
     int error = 0;
     for (size_t i = 0; i < reply->fields.count && !error; i++)
         error = oklo_http_add_field_slices(call->request, reply->fields.items[i].name,
                                            reply->fields.items[i].value);
     if (error)
         oklo_http_abort(let_go(call));
-    else if (reply->rest || (!reply->body.size && oklo_slice_is(call->message->method, "HEAD")))
-        stream_reply(call, reply);
+    else if (reply->rest || describes_body || is_uploading(call, reply->status))
+        stream_reply(call, reply, length_of(reply, describes_body));
     else
         oklo_http_respond(let_go(call), reply->status, NULL, reply->body.data, reply->body.size);
 }
@@ -165,7 +179,10 @@ static void on_upload_ready(oklo_http_pipe *pipe, int error, void *context) {
         call->upload = NULL;
     else
         oklo_http_set_events(call->request, &with_body, call);
-    oklo_http_resume(call->request);
+    if (error && call->replied)
+        on_download_end(error == -EPIPE ? 0 : error, (oklo_http_fields){0}, call);
+    else
+        oklo_http_resume(call->request);
 }
 
 static void call_with_stream(oklo_loop *loop, oklo_task *task) {
@@ -192,10 +209,13 @@ static void on_body_end(oklo_http_request *request, void *context) {
     (void)request;
     route_call *call = context;
     oklo_task_stop(&call->start);
+    bool replied = call->replied; /* If not, the upload's end may free the call. */
     if (call->called)
         end_upload(call, 0);
     else
         call_service(call);
+    if (replied)
+        oklo_http_end(let_go(call));
 }
 
 static const oklo_http_events without_body = {.on_drain = on_drain, .on_abort = on_abort};

@@ -338,6 +338,10 @@ static bool must_yield(oklo_pool *pool, pool_connection *connection) {
 }
 
 void oklo_pool_release(oklo_lease *lease) {
+    if (OKLO_UNLIKELY(!lease->stream)) {
+        oklo_pool_discard(lease);
+        return;
+    }
     pool_connection *connection = lease->connection;
     pool_host *host = connection->host;
     oklo_pool *pool = host->pool;

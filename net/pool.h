@@ -63,7 +63,7 @@ int oklo_pool_acquire(oklo_pool *pool, oklo_lease *lease, const oklo_endpoint *e
 
 /* Ends a lease whose connection is between messages, and keeps that for the next borrower.
  * Inside on_data, only the borrower knows whether input is left over: if any is, discard instead.
- */
+ * A lease that has no connection is discarded. */
 void oklo_pool_release(oklo_lease *lease);
 
 /* Ends a lease in any state: it stops waiting, or its connection is closed. The borrower hears no

@@ -237,7 +237,9 @@ static int send_end(oklo_stream *stream) {
 
 static OKLO_NOINLINE void settle_closed_output(oklo_stream *stream) {
     if (stream->reason) { /* A send has failed, and only input that can be delivered is awaited. */
-        if (stream->input_ended || !stream->is_socket || !oklo_stream_can_deliver(stream))
+        bool awaits_input = oklo_stream_puts_input_first(stream) ||
+                            (!stream->input_ended && oklo_stream_can_deliver(stream));
+        if (!awaits_input || !stream->is_socket)
             oklo_stream_end(stream, stream->reason, false);
         return;
     }

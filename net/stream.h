@@ -47,6 +47,9 @@ typedef struct oklo_stream_handler {
     size_t input_limit;
     /* With this many copied bytes waiting, further writes fail with -ENOBUFS. Default 16 MiB. */
     size_t output_limit;
+    /* A failure of the connection waits, as its end does, behind the input that a pause has held
+     * back. Default: the stream ends at once, for an owner that only wants to know. */
+    bool input_before_failure;
 } oklo_stream_handler;
 
 /* Takes over a connected socket, a pipe, a terminal or a file. Unless it is 0, 1 or 2, it is made

@@ -46,6 +46,10 @@ static void hold(oklo_stream *stream, const char *data, size_t size) {
 }
 
 static void deliver_end(oklo_stream *stream) {
+    if (stream->backlog && stream->backlog->input_error) {
+        oklo_stream_end(stream, stream->backlog->input_error, false);
+        return;
+    }
     stream->end_delivered = true;
     oklo_stream_set_deadline(stream, OKLO_NEVER);
     size_t held = oklo_stream_held(stream);
@@ -72,12 +76,22 @@ void oklo_stream_deliver_held(oklo_stream *stream) {
         deliver_end(stream);
 }
 
+static void fail_input(oklo_stream *stream, int error) {
+    if (oklo_stream_puts_input_first(stream) && oklo_stream_held(stream) &&
+        (stream->paused || stream->redeliver)) {
+        stream->input_ended = true;
+        stream->backlog->input_error = error;
+    } else {
+        oklo_stream_end(stream, error, false);
+    }
+}
+
 static OKLO_NOINLINE void on_no_data(oklo_stream *stream, int error) {
     if (stream->reason) { /* A send has failed, and this was the last of the input. */
-        oklo_stream_end(stream, stream->reason, false);
+        fail_input(stream, stream->reason);
     } else if (error) {
         if (!oklo_stream_would_block(error))
-            oklo_stream_end(stream, error, false);
+            fail_input(stream, error);
     } else {
         stream->input_ended = true;
         if (stream->paused && !stream->closing)

@@ -24,6 +24,7 @@ typedef struct oklo_backlog {
     oklo_buffer input;
     size_t input_used;  /* From its front. The rest is "held". */
     bool input_is_lent; /* To on_data, which is running. */
+    int input_error;    /* What ends the stream once the held input has been offered. */
 
     oklo_link output; /* Segments; see stream_output.c. */
     uint64_t waiting; /* Bytes in them. */
@@ -180,6 +181,18 @@ static inline const oklo_transport *oklo_stream_transport(const oklo_stream *str
 
 static inline bool oklo_stream_can_deliver(const oklo_stream *stream) {
     return !stream->paused && !stream->closing && !stream->ended;
+}
+
+static inline bool oklo_stream_puts_input_first(const oklo_stream *stream) {
+    return stream->handler->input_before_failure && !stream->closing && !stream->end_delivered;
+}
+
+/* Has on_drain called once all that was written has been sent, however little that is. */
+static inline void oklo_stream_await_drain(oklo_stream *stream) {
+    if (stream->ended || !oklo_stream_need_backlog(stream))
+        return;
+    stream->full = true;
+    oklo_stream_settle_soon(stream);
 }
 
 static inline bool oklo_stream_would_block(ssize_t result) {

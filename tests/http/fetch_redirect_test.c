@@ -14,22 +14,24 @@ static const char *redirect(int peer, int status, const char *location, const te
 
 TEST_EACH(c7_credentials_stay_with_their_origin, 0, 2) {
     static const oklo_http_field fields[] = {
-        FIELD("cookie", "secret"), FIELD("X-Kept", "a"), FIELD("Host", "secret"),
-        FIELD("Proxy-Authorization", "secret"), FIELD("AUTHORIZATION", "secret")};
+        FIELD("cookie", "secret"),        FIELD("Range", "a"),
+        FIELD("Host", "secret"),          FIELD("Proxy-Authorization", "secret"),
+        FIELD("AUTHORIZATION", "secret"), FIELD("X-Api-Key", "secret"),
+        FIELD("Content-Key", "secret")};
     test_client_open((oklo_http_client_options){0});
     test_origin other = test_origin_open();
     start_fetch(&fetch, .fields = FIELDS(fields));
     int peer = test_take_request();
     assert_contains(redirect(peer, 302, origin.url, NULL),
-                    "cookie: secret\r\nX-Kept: a\r\nHost: secret\r\nProxy-Authorization: secret\r\n"
-                    "AUTHORIZATION: secret\r\n");
+                    "cookie: secret\r\nRange: a\r\nHost: secret\r\nProxy-Authorization: secret\r\n"
+                    "AUTHORIZATION: secret\r\nX-Api-Key: secret\r\n");
 
     (void)snprintf(text, sizeof text, "//localhost:%d/", origin.port);
     test_peer_send(peer, REDIRECT, 302, _i ? text : other.url);
     int second = test_origin_accept(_i ? &origin : &other);
     const char *head = test_peer_read_head(second);
     assert_lacks(head, "secret");
-    assert_contains(head, "\r\nX-Kept: a\r\n");
+    assert_contains(head, "\r\nRange: a\r\n");
     assert_contains(head, _i ? "\r\nHost: localhost:" : other.authority);
 
     test_peer_send(second, REDIRECT, 302, origin.url);

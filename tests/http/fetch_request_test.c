@@ -4,6 +4,7 @@
 #include <oklo/http/url.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 enum { LARGE = 24 * 1024 * 1024 }; /* More than the kernel will buffer. */
 
@@ -72,6 +73,32 @@ TEST_EACH(userinfo_becomes_basic_credentials, 0, COUNT(credentials)) {
 }
 END_TEST
 
+static const struct {
+    oklo_http_field field;
+    int status;
+    bool is_kept;
+} sign_ins[] = {
+    {FIELD("Authorization", "NTLM YQ=="), 200, false},
+    {FIELD("Authorization", "NTLM TlRMTVNTUAADAAAA"), 401, false},
+    {FIELD("authorization", "nEGOTIATE\tYQ=="), 200, false},
+    {FIELD("Proxy-Authorization", "Kerberos YQ=="), 200, false},
+    {FIELD("Authorization", "Basic YQ==, Nego2 YQ=="), 200, false},
+    {FIELD("Authorization", "NTLM TlRMTVNTUAABAAAA"), 200, false},
+    {FIELD("Authorization", "NTLM TlRMTVNTUAABAAAA"), 401, true},
+    {FIELD("Authorization", "Bearer ntlm"), 200, true},
+};
+
+TEST_EACH(a_connection_that_is_signed_in_is_not_kept, 0, COUNT(sign_ins)) {
+    test_client_open((oklo_http_client_options){0});
+    start_fetch(&fetch, .fields = {&sign_ins[_i].field, 1});
+    test_peer_send(test_take_request(), "HTTP/1.1 %d \r\nContent-Length: 0\r\n\r\n",
+                   sign_ins[_i].status);
+    assert_ok(test_fetch_wait(&fetch));
+    ck_assert_uint_eq(test_idle_connections(), sign_ins[_i].is_kept);
+    test_origins_close();
+}
+END_TEST
+
 static void ignore_drain(oklo_http_fetch *handle, void *context) {
     (void)handle;
     (void)context;
@@ -107,6 +134,7 @@ TEST(refuses_what_could_corrupt_a_request) {
     assert_refused(OKLO_EADDRESS, .unix_socket = "");
     assert_refused(-ENAMETOOLONG, .unix_socket = long_text);
     assert_refused(-EINVAL, .body = oklo_slice_of("a"), .on_drain = ignore_drain);
+    assert_refused(-EINVAL, .body_length = 1);
     assert_error(oklo_http_get(client, NULL, test_fetch_record, &fetch), -EINVAL);
     assert_error(oklo_http_get(client, origin.url, NULL, NULL), -EINVAL);
     ck_assert(!test_origin_has_caller(&origin) && !fetch.calls && !fetch.handle);
@@ -135,19 +163,62 @@ TEST(a_large_whole_body_is_held_once) {
 }
 END_TEST
 
-TEST_EACH(c2_an_answer_halfway_through_an_upload_is_delivered, 0, 3) {
+TEST_EACH(c2_a_refusal_halfway_through_an_upload_is_delivered, 0, 2) {
     test_client_open((oklo_http_client_options){0});
     start_large_post();
     int peer = test_take_request();
-    int status = _i ? 413 : 200;
     test_peer_skip(peer, 100000);
-    (void)dprintf(peer, "HTTP/1.1 %d \r\nContent-Length: 2\r\n\r\nno", status);
-    if (_i == 2)
+    (void)dprintf(peer, "HTTP/1.1 413 \r\nContent-Length: 2\r\n\r\nno");
+    if (_i)
         test_peer_reset(peer);
     assert_ok(test_fetch_wait(&fetch));
-    ck_assert_int_eq(fetch.status, status);
+    ck_assert_int_eq(fetch.status, 413);
     ck_assert_str_eq(fetch.body, "no");
     ck_assert_uint_eq(test_idle_connections(), 0);
+    test_origins_close();
+}
+END_TEST
+
+static const char *const early_answers[] = {OK_HELLO, OK_HELLO "junk",
+                                            OK_CHUNKED "5\r\nhello\r\n0\r\nSum: 5\r\n\r\n",
+                                            "HTTP/1.1 200 OK\r\n\r\nhello"};
+
+TEST_EACH(an_upload_goes_on_after_a_whole_2xx, 0, COUNT(early_answers)) {
+    test_client_open((oklo_http_client_options){0});
+    start_large_post();
+    int peer = test_take_request();
+    test_peer_send(peer, "%s", early_answers[_i]);
+    if (_i == 3)
+        ck_assert_int_eq(shutdown(peer, SHUT_WR), 0);
+    test_settle();
+    ck_assert_int_eq(fetch.calls, 0);
+    test_fetch other; /* It overwrites the read buffer, where the response arrived. */
+    start_get(&other);
+    test_peer_send(test_take_request(), "HTTP/1.0 404 %0200d\r\nContent-Length: 0\r\n\r\n", 0);
+    assert_ok(test_fetch_wait(&other));
+    ck_assert_uint_eq(test_peer_skip(peer, LARGE), LARGE);
+    assert_ok(test_fetch_wait(&fetch));
+    ck_assert_str_eq(fetch.body, "hello");
+    assert_contains(fetch.head, "OK");
+    assert_contains(fetch.trailers, _i == 2 ? "Sum=5" : "");
+    ck_assert_uint_eq(test_idle_connections(), _i == 0 || _i == 2);
+    test_origins_close();
+}
+END_TEST
+
+TEST_EACH(a_2xx_is_no_success_if_the_upload_is_cut, 0, 3) {
+    test_client_open((oklo_http_client_options){0});
+    start_large_post();
+    int peer = test_take_request();
+    (void)dprintf(peer, OK_HELLO);
+    if (_i)
+        test_settle();
+    if (_i < 2)
+        test_peer_reset(peer);
+    while (_i == 2 && !fetch.calls)
+        test_pass_seconds(30);
+    ck_assert_int_lt(test_fetch_wait(&fetch), 0);
+    ck_assert_int_eq(fetch.status, 200);
     test_origins_close();
 }
 END_TEST
@@ -207,6 +278,67 @@ TEST(c2_a_refusal_ends_a_streamed_upload) {
     test_peer_send(peer, "x");
     assert_ok(test_fetch_wait(&fetch));
     ck_assert(fetch.status == 403 && !test_idle_connections());
+    test_origins_close();
+}
+END_TEST
+
+TEST_EACH(a_streamed_upload_outlasts_a_whole_2xx_but_may_not_stall, 0, 4) {
+    test_client_open((oklo_http_client_options){0});
+    start_fetch(&fetch, .method = "PUT", .on_drain = count_drain);
+    int peer = test_take_request();
+    test_peer_send(peer, OK_HELLO);
+    if (_i % 2)
+        ck_assert_int_eq(shutdown(peer, SHUT_WR), 0);
+    test_pass_seconds(_i < 2 ? 50 : 0);
+    if (_i < 2) {
+        assert_ok(oklo_http_fetch_write(fetch.handle, "a", 1));
+        test_pass_seconds(50);
+        assert_ok(oklo_http_fetch_end(fetch.handle));
+        ck_assert_str_eq(test_peer_read(peer, "0\r\n\r\n"), "1\r\na\r\n0\r\n\r\n");
+    } else {
+        test_pass_seconds(61);
+    }
+    assert_error(test_fetch_wait(&fetch), _i < 2 ? 0 : -ETIMEDOUT);
+    test_origins_close();
+}
+END_TEST
+
+/* The larger body is more than a paused stream reads ahead, so some waits in the kernel. */
+TEST_EACH(a_paused_response_survives_a_reset_behind_it, 0, 4) {
+    int size = _i % 2 ? 20000 : 5;
+    test_client_open((oklo_http_client_options){0});
+    if (_i < 2)
+        start_get(&fetch);
+    else
+        start_large_post();
+    oklo_http_fetch_pause(fetch.handle);
+    int peer = test_take_request();
+    test_peer_send(peer, "HTTP/1.1 413 No\r\nContent-Length: %d\r\n\r\n", 2 * size);
+    for (int i = 0; i < 2; i++) {
+        ck_assert_int_eq(dprintf(peer, "%*d", size, i), size);
+        test_settle();
+    }
+    test_peer_reset(peer);
+    test_settle();
+    ck_assert_int_eq(fetch.calls, 0);
+    oklo_http_fetch_resume(fetch.handle);
+    assert_ok(test_fetch_wait(&fetch));
+    ck_assert_int_eq((int)fetch.bytes_received, 2 * size);
+    ck_assert_uint_eq(test_idle_connections(), 0);
+    test_origins_close();
+}
+END_TEST
+
+TEST(a_paused_response_that_a_reset_cuts_short_fails) {
+    test_client_open((oklo_http_client_options){0});
+    start_get(&fetch);
+    oklo_http_fetch_pause(fetch.handle);
+    int peer = test_take_request();
+    test_peer_send(peer, "HTTP/1.1 200 OK\r\n\r\nhel");
+    test_peer_reset(peer);
+    test_settle();
+    oklo_http_fetch_resume(fetch.handle);
+    assert_error(test_fetch_wait(&fetch), -ECONNRESET);
     test_origins_close();
 }
 END_TEST

@@ -35,10 +35,11 @@ TEST(the_writer_waits_while_the_reader_is_full) {
     ck_assert_uint_eq(allocations.live, live);
 }
 
-TEST(a_write_that_nobody_asked_for_is_not_lost_in_silence) {
+TEST_EACH(a_write_or_trailer_that_nobody_asked_for_is_not_lost_in_silence, 0, 2) {
+    oklo_http_field trailers[] = {FIELD("Sum", "0")};
     oklo_http_pipe *pipe = test_pipe_open(&writer);
-    ck_assert(!oklo_http_pipe_write(pipe, oklo_slice_of("a")));
-    oklo_http_pipe_end(pipe, 0, NULL);
+    ck_assert(_i || !oklo_http_pipe_write(pipe, oklo_slice_of("a")));
+    oklo_http_pipe_end(pipe, 0, _i ? &FIELDS(trailers) : NULL);
     test_pipe_read(&reader, pipe);
     ck_assert_int_eq(reader.ends, 0);
     test_settle();

@@ -164,7 +164,38 @@ TEST_EACH(a_body_of_the_wrong_length_or_cut_short_fails_the_call, 0, 3) {
     oklo_http_pipe_write(writer.pipe, oklo_slice_of(_i ? "abc" : "abcde"));
     oklo_http_pipe_end(writer.pipe, _i == 2 ? -EIO : 0, NULL);
     assert_error(await_outcome(&reply), _i == 2 ? -EIO : OKLO_EBODY_LENGTH);
-    ck_assert(_i == 2 || !oklo_service_has_failed(endpoint, &reply.result));
+    ck_assert(!oklo_service_has_failed(endpoint, &reply.result));
+    test_origins_close();
+}
+
+TEST(a_slow_upload_is_the_callers_time) {
+    test_freeze_clock();
+    open_endpoint();
+    call(streamed_put(1), 0);
+    int peer = test_take_request();
+    run_until(writer.readies);
+    test_pass_seconds(30);
+    oklo_http_pipe_write(writer.pipe, oklo_slice_of("a"));
+    oklo_http_pipe_end(writer.pipe, 0, NULL);
+    test_pass_seconds(2);
+    test_peer_send(peer, OK_HELLO);
+    await_reply();
+    ck_assert_uint_eq(reply.result.caller_time, 30 * OKLO_SECOND);
+    ck_assert_uint_eq(oklo_service_awaiting_callers(endpoint), 0);
+    test_origins_close();
+}
+
+/* The upload ends after a second, after nine, or never. */
+TEST_EACH(a_missed_deadline_counts_against_whoever_used_the_time, 0, 3) {
+    open_endpoint();
+    call(streamed_put(0), 10 * OKLO_SECOND);
+    run_until(writer.readies);
+    test_pass_seconds(_i ? 9 : 1);
+    if (_i < 2)
+        oklo_http_pipe_end(writer.pipe, 0, NULL);
+    test_pass_seconds(_i ? 1 : 9);
+    assert_error(await_outcome(&reply), OKLO_EDEADLINE);
+    ck_assert_int_eq(oklo_service_has_failed(endpoint, &reply.result), _i == 0);
     test_origins_close();
 }
 

@@ -3,6 +3,7 @@
 #include "../support/proxying.h"
 #include "../support/server_fixture.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define EMPTY_OK "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
@@ -145,6 +146,23 @@ TEST_EACH(a_post_or_a_touched_stream_is_never_sent_twice, 0, 6) {
     finish();
 }
 
+TEST(retries_do_not_stack) {
+    start();
+    int peer = forward(GET("/"));
+    test_peer_send(peer, EMPTY_OK);
+    reply_expect(&caller, 200, "");
+    peer_send(&caller, HEAD_OF("DELETE /", ""));
+    test_peer_read_head(peer);
+    for (int retry = 0; retry < 3; retry++) {
+        test_peer_reset(peer);
+        peer = test_take_request();
+    }
+    test_peer_reset(peer);
+    reply_expect(&caller, 502, NULL);
+    ck_assert(!test_origin_has_caller(&origin));
+    finish();
+}
+
 TEST(a_streamed_post_that_went_nowhere_goes_elsewhere) {
     origin = test_origin_open();
     test_origin dead = test_origin_open();
@@ -235,6 +253,33 @@ TEST(an_early_refusal_reaches_a_client_that_is_still_sending) {
     int peer = forward(HEAD_OF("POST /", "Content-Length: 100000000\r\n"));
     peer_flood(&caller, pattern_bytes(65536), 65536, 100000000);
     test_peer_send(peer, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno");
+    reply_expect(&caller, 413, "no");
+    finish();
+}
+
+static const char *const acceptances[] = {EMPTY_OK, "HTTP/1.1 204 \r\n\r\n", OK_HELLO};
+
+TEST_EACH(an_early_2xx_passes_at_once_and_the_upload_goes_on, 0, 2 * COUNT(acceptances)) {
+    start();
+    int peer = forward(HEAD_OF("POST /", "Content-Length: 4\r\n") "ab");
+    test_peer_read(peer, "ab");
+    test_peer_send(peer, "%s", acceptances[_i / 2]);
+    reply_expect(&caller, _i / 2 == 1 ? 204 : 200, _i / 2 == 2 ? "hello" : "");
+    if (_i % 2) { /* The only way left to tell the client is to close. */
+        test_peer_reset(peer);
+        peer_await_end(&caller);
+    } else {
+        peer_send(&caller, "cd" GET("/next"));
+        assert_contains(test_peer_read_head(peer), "cdGET /next");
+    }
+    finish();
+}
+
+TEST(a_whole_refusal_is_passed_on_though_a_reset_follows) {
+    start();
+    int peer = forward(HEAD_OF("POST /", "Content-Length: 4\r\n") "ab");
+    (void)dprintf(peer, "HTTP/1.1 413 No\r\nContent-Length: 2\r\n\r\nno");
+    test_peer_reset(peer);
     reply_expect(&caller, 413, "no");
     finish();
 }

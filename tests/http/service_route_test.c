@@ -165,3 +165,25 @@ TEST_EACH(a_requests_pipe_can_be_the_replys, 0, 2) {
     oklo_http_server_close(test_server, OKLO_NEVER, NULL, NULL);
     run_until(!oklo_loop_is_alive(loop));
 }
+
+static test_pipe_end upload;
+
+static oklo_future *accept_early(oklo_service *service, void *request, const oklo_context *call) {
+    (void)call;
+    test_pipe_read(&upload, oklo_http_message_take_rest(request));
+    return oklo_http_reply(service->loop, 202, NULL, oklo_slice_of("ok"));
+}
+
+TEST(a_service_that_accepts_early_gets_the_rest_of_the_body) {
+    static const oklo_service_type type = {.call = accept_early};
+    oklo_service *service;
+    assert_ok(oklo_service_create(&service, loop, &type));
+    mount(service);
+    peer_send(&caller, HEAD_OF("POST /service/a", "Content-Length: 2\r\n"));
+    reply_expect(&caller, 202, "ok");
+    peer_send(&caller, "ab");
+    server_expect_alive(&caller);
+    ck_assert(upload.ends == 1 && !upload.error);
+    ck_assert_str_eq(upload.text, "ab");
+    peer_close(&caller);
+}
