@@ -63,7 +63,7 @@ oklo_fetch_reader *oklo_client_take_reader(oklo_http_client *client) {
 }
 
 void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader) {
-    if (client->spare_readers.count == MOST_SPARES) {
+    if (!oklo_spares_have_room(client->loop, &client->spare_readers, MOST_SPARES)) {
         free_reader(client->loop, reader);
         return;
     }
@@ -140,7 +140,7 @@ void oklo_client_give_fetch(oklo_http_fetch *fetch) {
     oklo_list_remove(&fetch->link);
     if (fetch->reader)
         oklo_client_give_reader(client, fetch->reader);
-    if (client->spare_fetches.count < MOST_SPARES) {
+    if (oklo_spares_have_room(client->loop, &client->spare_fetches, MOST_SPARES)) {
         clear_fetch(client->loop, fetch, LARGEST_KEPT);
         oklo_spares_push(&client->spare_fetches, &fetch->link);
     } else {

@@ -56,7 +56,7 @@ static void return_exchange(oklo_http_exchange *exchange) {
     size_t held = exchange->saved_head.capacity + exchange->body.capacity +
                   exchange->response_fields.capacity;
     if (OKLO_UNLIKELY(exchange->state.error || held > LARGEST_KEPT_BUFFER ||
-                      server->spares.count == MOST_SPARES)) {
+                      !oklo_spares_have_room(server->loop, &server->spares, MOST_SPARES))) {
         oklo_list_remove(&exchange->orphan_link);
         oklo_exchange_free(exchange);
         oklo_server_check_closed(server);

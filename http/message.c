@@ -156,7 +156,7 @@ void oklo_http_message_free(oklo_loop *loop, void *message) {
     message_hub *hub = block->hub;
     oklo_http_pipe_close(block->message.rest);
     oklo_list_remove(&block->link);
-    if (hub->spares.count == MOST_SPARES) {
+    if (!oklo_spares_have_room(hub->loop, &hub->spares, MOST_SPARES)) {
         free_block(block);
         return;
     }

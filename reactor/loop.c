@@ -1,6 +1,8 @@
 /* The event loop: wait in the demultiplexer, dispatch what is ready, and go round again. */
 #include "loop_private.h"
 
+#include "platform_private.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -203,6 +205,7 @@ OKLO_COLD int oklo_loop_create(oklo_loop **result, const oklo_loop_options *opti
 
     memset(loop, 0, sizeof *loop);
     loop->allocator = allocator;
+    loop->keeps_spares = !oklo_memory_is_checked();
     loop->clock.read = OKLO_OR_DEFAULT(given.clock.read, read_monotonic_clock);
     loop->clock.context = given.clock.context;
     loop->demultiplexer.backend = backend;

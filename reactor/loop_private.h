@@ -47,7 +47,8 @@ struct oklo_loop {
     size_t holds;           /* What keeps it alive: holds, and foreground watchers and timers. */
     size_t full_batches;    /* Turns in a row that left ready descriptors for the next. */
     bool in_turn, stopping;
-    bool closing; /* Being destroyed: nothing new may begin, and fails with -ECANCELED. */
+    bool closing;      /* Being destroyed: nothing new may begin, and fails with -ECANCELED. */
+    bool keeps_spares; /* See spares_private.h. */
     oklo_allocator allocator;
     oklo_clock clock;
     oklo_watchers watchers;

@@ -3,7 +3,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#ifdef __ELF__
+/* Defined if any part of the program was built with AddressSanitizer, though this file was not. */
+extern void asan_init(void) __asm__("__asan_init") __attribute__((weak));
+
+bool oklo_memory_is_checked(void) {
+    const char *preloaded = getenv("LD_PRELOAD");
+    return asan_init || (preloaded && strstr(preloaded, "vgpreload_memcheck"));
+}
+#else
+#include <dlfcn.h>
+
+bool oklo_memory_is_checked(void) {
+    return dlsym(RTLD_DEFAULT, "__asan_init") != NULL;
+}
+#endif
 
 int oklo_fd_set_nonblocking(int fd) {
     int flags = fcntl(fd, F_GETFL);

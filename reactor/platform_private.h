@@ -2,6 +2,11 @@
 #ifndef OKLO_REACTOR_PLATFORM_PRIVATE_H
 #define OKLO_REACTOR_PLATFORM_PRIVATE_H
 
+#include <stdbool.h>
+
+/* Whether the process runs under AddressSanitizer or valgrind's memcheck. */
+bool oklo_memory_is_checked(void);
+
 int oklo_fd_set_nonblocking(int fd);
 int oklo_fd_set_close_on_exec(int fd);
 

@@ -29,14 +29,18 @@ static int seed(oklo_resource *resource) {
     return getentropy(tracing->random, sizeof tracing->random) ? -errno : 0;
 }
 
+OKLO_COLD void oklo_span_free(oklo_span *span) {
+    oklo_loop *loop = span->tracing->loop;
+    oklo_list_remove(&span->made_link);
+    oklo_buffer_free(loop, &span->state);
+    oklo_loop_free(loop, span->record);
+    oklo_loop_free(loop, span);
+}
+
 static void free_tracing(oklo_resource *resource) {
     oklo_tracing *tracing = OKLO_CONTAINER_OF(resource, oklo_tracing, resource);
-    for (oklo_span *span; (span = tracing->made);) {
-        tracing->made = span->next_made;
-        oklo_buffer_free(tracing->loop, &span->state);
-        oklo_loop_free(tracing->loop, span->record);
-        oklo_loop_free(tracing->loop, span);
-    }
+    for (oklo_link *link; (link = oklo_list_pop(&tracing->made));)
+        oklo_span_free(OKLO_CONTAINER_OF(link, oklo_span, made_link));
     oklo_loop_free(tracing->loop, tracing);
 }
 
@@ -58,6 +62,7 @@ int oklo_tracing_create(oklo_tracing **tracing, oklo_loop *loop,
     double rate = given.sample_rate == 0 ? 0.001 : given.sample_rate;
     self->threshold = rate < 0 ? 0 : (uint64_t)(rate * 0x1p63);
     self->loop = loop;
+    oklo_list_init(&self->made);
     set_text(&self->service, oklo_slice_of(OKLO_OR_DEFAULT(given.service, "unknown")));
     memcpy(self->tracers, given.tracers, sizeof self->tracers);
     oklo_resource_attach(loop, &self->resource, &type);
@@ -70,8 +75,8 @@ bool oklo_tracing_add_spare(oklo_tracing *tracing) {
     if (!span)
         return false;
     span->tracing = tracing;
-    span->next_made = tracing->made;
-    tracing->made = tracing->spares = span;
+    oklo_list_append(&tracing->made, &span->made_link);
+    tracing->spares = span;
     return true;
 }
 

@@ -17,13 +17,15 @@ struct oklo_span {
     oklo_time clock_offset;
     oklo_buffer state;    /* Other vendors' data, which children inherit: W3C's tracestate. */
     oklo_service *filter; /* That started it, if one did. */
-    oklo_span *next_spare, *next_made;
+    oklo_span *next_spare;
+    oklo_link made_link;
 };
 
 struct oklo_tracing {
-    oklo_span *spares, *made; /* Spans are used again, and freed only with the loop. */
-    uint64_t random[2];       /* One generator for each half of a trace's id. */
-    uint64_t threshold;       /* The rate, in units of 2^-63. */
+    oklo_span *spares;
+    oklo_link made;     /* Every span, in use or spare. */
+    uint64_t random[2]; /* One generator for each half of a trace's id. */
+    uint64_t threshold; /* The rate, in units of 2^-63. */
     oklo_loop *loop;
     oklo_resource resource;
     oklo_span_text service;
@@ -32,6 +34,8 @@ struct oklo_tracing {
 
 /* Says whether there now is a spare. */
 bool oklo_tracing_add_spare(oklo_tracing *tracing);
+
+void oklo_span_free(oklo_span *span);
 
 /* For a span that is sampled. `parent` may be NULL. */
 void oklo_span_begin_record(oklo_span *span, const oklo_span *parent, oklo_span_kind kind,
@@ -77,6 +81,10 @@ static inline bool oklo_span_is_sampled(const oklo_span *span) {
 static OKLO_INLINE void oklo_span_give_back(oklo_span *span) {
     if (OKLO_UNLIKELY(span->record))
         oklo_span_end_record(span);
+    if (OKLO_UNLIKELY(!span->tracing->loop->keeps_spares)) {
+        oklo_span_free(span);
+        return;
+    }
     span->state.size = 0;
     span->next_spare = span->tracing->spares;
     span->tracing->spares = span;

@@ -100,6 +100,7 @@ static void fetch_next(const oklo_http_response *response, int error, void *cont
 }
 
 TEST(allocates_nothing_when_warm) {
+    test_keep_spares();
     enum { SOCKETS = 10 };
     assert_ok(start_server("", "/"));
     assert_ok(oklo_http_client_create(&client, loop, NULL));

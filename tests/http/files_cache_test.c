@@ -33,6 +33,7 @@ static void overwrite_keeping_the_time(const char *path) {
 }
 
 TEST(a_change_to_a_cached_file_shows_in_the_next_request) {
+    test_keep_spares();
     static const char *const paths[] = {"root/written", "root/replaced", "root/deleted",
                                         "root/linked",  "root/put",      "root/kept"};
     site_enter();

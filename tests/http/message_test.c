@@ -48,6 +48,7 @@ TEST(text_cannot_become_syntax) {
 }
 
 TEST(a_warm_message_allocates_nothing_however_often_a_field_is_set) {
+    test_keep_spares();
     oklo_http_message_free(loop, test_request("GET", "/"));
     size_t made = allocations.made;
     oklo_http_message *request = test_request("GET", "/");

@@ -142,6 +142,7 @@ TEST_EACH(a_bad_streamed_body_aborts_the_request, 0, 2) {
 /* ---- Memory ---- */
 
 TEST(a_warm_server_allocates_nothing_for_a_request) {
+    test_keep_spares();
     server_start(&client, NULL);
     size_t made = 0;
     for (int i = 0; i < 50; i++) {

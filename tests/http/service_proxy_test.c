@@ -410,6 +410,7 @@ TEST_EACH(any_allocation_may_fail, 0, 2) {
 }
 
 TEST(a_warm_request_allocates_nothing_outside_the_filters) {
+    test_keep_spares();
     oklo_service *endpoint;
     test_client_open((oklo_http_client_options){0});
     assert_ok(oklo_http_endpoint_create(&endpoint, client, origin.authority));

@@ -81,6 +81,7 @@ TEST(latency_includes_a_handler_that_blocks) {
 END_TEST
 
 TEST(a_warm_request_allocates_nothing) {
+    test_keep_spares();
     start(NULL);
     exchange(GET("/"), 200);
     size_t made = allocations.made;

@@ -90,6 +90,7 @@ TEST_EACH(the_caller_decides_if_it_can, 0, COUNT(decisions)) {
 END_TEST
 
 TEST(unsampled_requests_allocate_nothing) {
+    test_keep_spares();
     start(-1);
     size_t made = 0;
     for (int i = 0; i < 3; i++) {

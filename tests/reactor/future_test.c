@@ -190,6 +190,7 @@ static oklo_future *go_round(oklo_loop *current, oklo_result *input, void *conte
 }
 
 TEST(a_loop_of_steps_allocates_nothing_once_warm) {
+    test_keep_spares();
     size_t before = allocations.made;
     assert_ok(
         oklo_future_wait(loop, oklo_future_flat_map(probe_number(MILLION), go_round, NULL)).error);

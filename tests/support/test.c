@@ -1,6 +1,7 @@
 #include "test.h"
 
 #include <fcntl.h>
+#include <oklo/reactor/loop_private.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,6 +119,10 @@ void test_destroy_loop(void) {
     loop = NULL;
     ck_assert_msg(!allocations.live, "%zu blocks (%zu bytes) leaked", allocations.live,
                   allocations.live_bytes);
+}
+
+void test_keep_spares(void) {
+    loop->keeps_spares = true;
 }
 
 void test_settle(void) {

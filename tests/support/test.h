@@ -41,6 +41,9 @@ oklo_loop_options test_loop_options(void);
 void test_destroy_loop(void);
 void test_create_loop(void);
 
+/* For a test that counts allocations: the loop reuses objects even under a memory checker. */
+void test_keep_spares(void);
+
 /* Runs turns without waiting, enough of them for what is already under way on loopback. */
 void test_settle(void);
 

@@ -175,6 +175,7 @@ TEST(calls_that_alternate_between_services_leave_in_one_send_each) {
 END_TEST
 
 TEST(an_idle_client_keeps_its_connection_but_not_the_loop) {
+    test_keep_spares();
     start((oklo_codec_client_options){0});
     call(3, "next");
     scripted_accept(&peer);

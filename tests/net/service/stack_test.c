@@ -168,6 +168,7 @@ TEST_EACH(one_failed_allocation_costs_one_call_at_most, 0, 3) {
 END_TEST
 
 TEST_EACH(a_warm_stack_allocates_nothing, 0, 3) {
+    test_keep_spares();
     policy = _i;
     assert_ok(build(OKLO_NEVER - 1));
     for (size_t i = 0; i < COUNT(mocks); i++)

@@ -42,6 +42,7 @@ TEST_EACH(each_call_is_timed_and_counted_by_outcome, 0, COUNT(outcomes)) {
 END_TEST
 
 TEST(a_warm_call_allocates_nothing) {
+    test_keep_spares();
     oklo_service *service = start();
     assert_ok(oklo_service_add_stats(&service, stats, "s"));
     mock_call(service, MOCK_GET);

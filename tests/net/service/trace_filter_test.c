@@ -110,6 +110,7 @@ TEST(a_server_of_any_protocol_joins_its_callers_trace) {
 END_TEST
 
 TEST(an_unsampled_trace_goes_on_without_allocating) {
+    test_keep_spares();
     create(-1, &(oklo_span_options){.on_request = write_ids});
     assert_ok(mock_call(service, MOCK_GET).error);
     ck_assert(written.trace_low && written.sampling == OKLO_SAMPLING_NO);

@@ -129,6 +129,7 @@ static void describe(oklo_span *span) {
 }
 
 TEST(an_unsampled_span_allocates_nothing) {
+    test_keep_spares();
     spans_start(-1);
     spans_make(1, "warm");
     size_t made = allocations.made;
