@@ -201,11 +201,21 @@ static int status_for(int error) {
     }
 }
 
-static OKLO_NOINLINE void announce(oklo_http_exchange *exchange) {
+/* Returns whether an observer has begun a response, and so taken the handler's place. */
+static OKLO_NOINLINE bool announce(oklo_http_exchange *exchange) {
+    oklo_exchange_state *state = &exchange->state;
+    state->with_handler = true;
     for (oklo_http_observer *observer = exchange->server->observers; observer;
          observer = observer->next)
         if (observer->on_request)
             observer->on_request(observer, &exchange->request);
+    if (OKLO_LIKELY(!exchange->request.status && !state->finished)) {
+        state->with_handler = false;
+        return false;
+    }
+    if (state->reading == OKLO_READING_WHOLE_BODY)
+        state->reading = OKLO_READING_STREAMED_BODY;
+    return true;
 }
 
 /* `status` is 0 if the client can no longer be told. */
@@ -268,6 +278,9 @@ static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t s
         return 0;
     }
     const oklo_route *route = oklo_router_find(&server->router, head);
+    bool is_safe = OKLO_LIKELY(route && route->is_literal) ||
+                   oklo_router_path_is_safe(&server->router, head, route);
+    route = is_safe ? route : NULL;
     exchange->head_bytes = oklo_slice_make(data, (size_t)used);
     exchange->request.route = route ? route->pattern : NULL;
     state->route = route;
@@ -276,10 +289,12 @@ static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t s
     state->owes_continue = head->expects_continue && !exchange->parser.done;
     state->reading =
         route && !route->streams ? OKLO_READING_WHOLE_BODY : OKLO_READING_STREAMED_BODY;
-    if (exchange->connection)
-        announce(exchange);
+    if (exchange->connection && announce(exchange))
+        return (size_t)used;
 
-    if (state->reading == OKLO_READING_STREAMED_BODY)
+    if (OKLO_UNLIKELY(!is_safe))
+        refuse(exchange, OKLO_EPATH);
+    else if (state->reading == OKLO_READING_STREAMED_BODY)
         call_handler(exchange);
     else if (head->framing == OKLO_HTTP_SIZED && head->content_length > server->options.max_body)
         refuse(exchange, OKLO_EBODY_TOO_LARGE);

@@ -28,6 +28,35 @@ static OKLO_INLINE segment take_segment(oklo_slice *path, const oklo_route_node 
     return (segment){oklo_slice_between(start, path->data), hash};
 }
 
+/* The liberties that a file system or another server may take with a path, in any combination. */
+enum {
+    DECODES_SLASH = 1,
+    SPLITS_AT_BACKSLASH = 2,
+    MERGES_SLASHES = 4,
+    DROPS_SUFFIX = 8, /* Of a segment, from ";" or NUL on. */
+    ALL_LIBERTIES = 15
+};
+
+/* Takes a separator and a segment off the front of a path, as such a reader would. */
+static OKLO_COLD oklo_slice take_loosely(oklo_slice *path, unsigned liberties) {
+    oklo_slice name;
+    do {
+        oklo_http_take_byte(path);
+        name = oklo_slice_make(path->data, 0);
+        bool in_suffix = false;
+        for (oklo_slice rest = *path; rest.size && rest.data[0] != '/'; *path = rest) {
+            int byte = oklo_http_take_byte(&rest);
+            if ((byte == '/' && liberties & DECODES_SLASH) ||
+                (byte == '\\' && liberties & SPLITS_AT_BACKSLASH))
+                break;
+            in_suffix |= (byte == ';' || !byte) && liberties & DROPS_SUFFIX;
+            if (!in_suffix)
+                name = oklo_slice_between(name.data, rest.data);
+        }
+    } while (!name.size && path->size && liberties & MERGES_SLASHES);
+    return name;
+}
+
 static OKLO_INLINE bool same_segment(oklo_slice a, oklo_slice b) {
     while (a.size && b.size)
         if (take_byte(&a) != take_byte(&b))
@@ -51,7 +80,14 @@ static OKLO_INLINE oklo_route_node *find_child(const oklo_router *router,
 /* Takes a segment, and returns its literal child, if any. Only the fast path, `guess`, inlines
  * the two functions; the rest share this copy. */
 static OKLO_NOINLINE oklo_route_node *step(const oklo_router *router, const oklo_route_node *parent,
-                                           oklo_slice *path, segment *taken) {
+                                           oklo_slice *path, unsigned liberties, segment *taken) {
+    oklo_slice loose;
+    if (liberties) {
+        /* take_segment skips one byte, whatever it is, so the separator's last one will do. */
+        loose = take_loosely(path, liberties);
+        loose = oklo_slice_make(loose.data - 1, loose.size + 1);
+        path = &loose;
+    }
     *taken = take_segment(path, parent);
     return find_child(router, parent, *taken);
 }
@@ -61,6 +97,7 @@ static OKLO_NOINLINE oklo_route_node *step(const oklo_router *router, const oklo
 typedef struct search {
     const oklo_router *router;
     oklo_slice method;
+    unsigned liberties;
     char *allowed; /* If set, the search finds nothing, and lists here the methods that it meets. */
     size_t allowed_size;
 } search;
@@ -112,7 +149,7 @@ static OKLO_NOINLINE const oklo_route *pick(search *wanted, const oklo_route *ro
 /* NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the longest pattern. */
 static const oklo_route *match(search *wanted, const oklo_route_node *node, oklo_slice path) {
     segment next;
-    const oklo_route_node *literal = step(wanted->router, node, &path, &next);
+    const oklo_route_node *literal = step(wanted->router, node, &path, wanted->liberties, &next);
     const oklo_route_node *children[] = {literal, next.text.size ? node->parameter : NULL};
     for (size_t i = 0; i < OKLO_COUNT(children); i++) {
         if (!children[i])
@@ -175,22 +212,114 @@ ssize_t oklo_http_parameter(const oklo_http_request *request, const char *name, 
     return -ENOENT;
 }
 
-/* ---- Adding ---- */
+/* ---- Paths that could be read in two ways ---- */
 
-static bool is_pattern(oklo_slice pattern) {
-    if (!pattern.size || pattern.data[0] != '/' || memchr(pattern.data, '?', pattern.size))
-        return false;
-    const char *end = pattern.data + pattern.size;
-    while (pattern.size) {
-        oklo_slice part = oklo_slice_cut(&pattern, '/');
-        bool has_star = memchr(part.data, '*', part.size) != NULL;
-        if (oklo_slice_is(part, ":") || (has_star && part.data + 1 != end))
+/* Whether every reader finds the same segments in it, and none of those begins with a dot. */
+static bool is_plain(oklo_slice path) {
+    for (int last = 0, byte; path.size; last = byte) {
+        bool is_escape = path.data[0] == '%';
+        byte = take_byte(&path);
+        if (OKLO_LIKELY(byte > '\\'))
+            continue;
+        if (byte == '\\' || byte == ';' || !byte || (byte == '/' && is_escape) ||
+            (last == '/' && (byte == '/' || byte == '.')))
             return false;
-        while (part.size)
-            if (oklo_http_take_byte(&part) < 0)
-                return false;
     }
     return true;
+}
+
+static OKLO_COLD bool has_dot_segment(oklo_slice path) {
+    while (path.size) {
+        oklo_slice name = take_loosely(&path, ALL_LIBERTIES);
+        if (same_segment(name, oklo_slice_of(".")) || same_segment(name, oklo_slice_of("..")))
+            return true;
+    }
+    return false;
+}
+
+/* Takes a segment off a pattern, and returns 2 for a literal, 1 for a parameter and 0 for "*". */
+static int take_rank(oklo_slice *pattern) {
+    oklo_slice part = oklo_slice_cut(pattern, '/');
+    return oklo_slice_is(part, "*") ? 0 : part.size && part.data[0] == ':' ? 1 : 2;
+}
+
+static bool is_more_specific(const oklo_route *route, const oklo_route *wildcard) {
+    oklo_slice first = oklo_slice_of(route->pattern);
+    int difference = 0;
+    for (oklo_slice second = oklo_slice_of(wildcard->pattern); second.size && !difference;)
+        difference = take_rank(&first) - take_rank(&second);
+    return difference > 0;
+}
+
+/* A parameter reaches its handler as one value, whatever is in it. What "*" took is still a path,
+ * and whoever follows it must not arrive where a more specific route stands guard. A path that is
+ * forwarded whole must not leave its pattern either. */
+static OKLO_COLD bool leads_elsewhere(const oklo_router *router, const oklo_http_head *head,
+                                      const oklo_route *route) {
+    if (!route->forwards && !strchr(route->pattern, '*'))
+        return false;
+    search wanted = {.router = router, .method = head->method};
+    while (wanted.liberties++ < ALL_LIBERTIES) {
+        const oklo_route *other = match_target(&wanted, head->path);
+        if (other != route && (route->forwards || (other && is_more_specific(other, route))))
+            return true;
+    }
+    return false;
+}
+
+bool oklo_router_path_is_safe(const oklo_router *router, const oklo_http_head *head,
+                              const oklo_route *route) {
+    return is_plain(head->path) ||
+           !(has_dot_segment(head->path) || (route && leads_elsewhere(router, head, route)));
+}
+
+/* ---- Adding ---- */
+
+/* Methods are case-sensitive, so "get" would match nothing; nor would a word for all of them. */
+static bool is_method(const char *method) {
+    return *method && !method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")] &&
+           strcmp(method, "ANY") != 0 && strcmp(method, "ALL") != 0;
+}
+
+/* `part` is ":name". One that comes again in the rest of the pattern could not be read there. */
+static bool is_parameter_name(oklo_slice part, oklo_slice rest) {
+    for (size_t i = 1; i < part.size; i++)
+        if (!oklo_is_letter(part.data[i]) && !oklo_is_digit(part.data[i]) &&
+            !strchr("_-", part.data[i]))
+            return false;
+    while (rest.size)
+        if (oklo_slice_equals(oklo_slice_cut(&rest, '/'), part))
+            return false;
+    return part.size > 1;
+}
+
+static bool is_literal(oklo_slice part) {
+    while (part.size)
+        if (part.data[0] == '*' || oklo_is_control(part.data[0]) || oklo_http_take_byte(&part) < 0)
+            return false;
+    return true;
+}
+
+/* The brackets are other routers' ways to write a parameter, and would be taken literally. */
+static bool is_pattern(const char *text) {
+    oklo_slice pattern = oklo_slice_of(text);
+    if (text[0] != '/' || strpbrk(text, "?#{}<>") || strstr(text, "/[") || has_dot_segment(pattern))
+        return false;
+    while (pattern.size) {
+        oklo_slice part = oklo_slice_cut(&pattern, '/');
+        if (strcmp(part.data, "*") != 0 &&
+            !(part.data[0] == ':' ? is_parameter_name(part, pattern) : is_literal(part)))
+            return false;
+    }
+    return true;
+}
+
+/* The target of CONNECT is no path. */
+static bool can_match(const char *method, const char *pattern) {
+    if (!pattern || !is_pattern(pattern))
+        return false;
+    return !method ||
+           (strcmp(method, "CONNECT") == 0 ? strcmp(pattern, "/*") == 0 : is_method(method));
 }
 
 static OKLO_COLD void put_in_bucket(oklo_router *router, oklo_route_node *node) {
@@ -246,7 +375,7 @@ static oklo_route **find_or_add_routes(oklo_loop *loop, oklo_router *router, okl
     oklo_route_node *node = &router->root;
     while (node && pattern.size) {
         segment next;
-        oklo_route_node *literal = step(router, node, &pattern, &next);
+        oklo_route_node *literal = step(router, node, &pattern, 0, &next);
         if (oklo_slice_is(next.text, "*"))
             return &node->taking_the_rest;
         node = find_or_add_child(loop, router, node, next, literal);
@@ -257,8 +386,7 @@ static oklo_route **find_or_add_routes(oklo_loop *loop, oklo_router *router, okl
 OKLO_COLD int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method,
                               const char *pattern, const oklo_route *model) {
     oklo_slice name = oklo_slice_of(method ? method : "");
-    if ((method && !oklo_http_is_token(name)) || !pattern || !is_pattern(oklo_slice_of(pattern)) ||
-        !model->handler)
+    if (!can_match(method, pattern) || !model->handler)
         return -EINVAL;
     oklo_route **last = find_or_add_routes(loop, router, oklo_slice_of(pattern));
     for (; last && *last; last = &(*last)->next)
@@ -270,6 +398,7 @@ OKLO_COLD int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *
     if (!route)
         return -ENOMEM;
     *route = *model;
+    route->is_literal = !strchr(pattern, '*') && !strstr(pattern, "/:");
     route->method = oklo_slice_make(route->pattern + pattern_size, name.size);
     oklo_put_slice(oklo_put(route->pattern, pattern, pattern_size), name);
     *last = route;

@@ -11,6 +11,8 @@ typedef struct oklo_route {
     oklo_http_handler *handler;
     void *context;
     bool streams;
+    bool forwards; /* Its handler passes the whole path on, to a server that may read it loosely. */
+    bool is_literal; /* The pattern has no parameter and no "*". */
     void (*free_context)(oklo_loop *loop, void *context); /* Optional. */
     char pattern[];
 } oklo_route;
@@ -36,6 +38,12 @@ int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method, co
 void oklo_router_free(oklo_loop *loop, oklo_router *router);
 
 const oklo_route *oklo_router_find(const oklo_router *router, const oklo_http_head *head);
+
+/* Whether the path may be served by `route`, which it matched and which may be NULL: it has no dot
+ * segment, and is no loose spelling of a path that another route takes. A literal route's always
+ * may. */
+bool oklo_router_path_is_safe(const oklo_router *router, const oklo_http_head *head,
+                              const oklo_route *route);
 
 enum { OKLO_ALLOW_SIZE = 256 };
 

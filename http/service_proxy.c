@@ -79,8 +79,11 @@ int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_se
     if (!route)
         return -ENOMEM;
     route->service = service;
-    oklo_route model = {
-        .handler = handle, .context = route, .streams = true, .free_context = oklo_loop_free};
+    oklo_route model = {.handler = handle,
+                        .context = route,
+                        .streams = true,
+                        .forwards = true,
+                        .free_context = oklo_loop_free};
     int error = oklo_router_add(server->loop, &server->router, NULL, pattern, &model);
     if (error)
         oklo_loop_free(server->loop, route);

@@ -86,7 +86,7 @@ static const struct {
                              {OKLO_EREQUEST_LINE, OKLO_ESTATUS_LINE, OKLO_EVERSION, OKLO_EFIELD,
                               OKLO_EHOST_FIELD, OKLO_ECONTENT_LENGTH, OKLO_EFRAMING, OKLO_ECODING,
                               OKLO_ECHUNK, OKLO_EEXPECTATION, OKLO_EBODY_LENGTH, OKLO_EESCAPE,
-                              OKLO_EFRAME, OKLO_EKEY}},
+                              OKLO_EFRAME, OKLO_EKEY, OKLO_EPATH}},
     [OKLO_CAUSE_TOO_LARGE] = {"too_large",
                               {OKLO_ELINE_TOO_LONG, OKLO_EHEAD_TOO_LARGE, OKLO_EBODY_TOO_LARGE,
                                OKLO_EFRAME_TOO_LARGE, OKLO_EURL_TOO_LONG}},

@@ -1,5 +1,6 @@
 #include "../support/server_fixture.h"
 
+#include <oklo/http/service.h>
 #include <stdio.h>
 
 static raw_peer client;
@@ -87,6 +88,58 @@ TEST(segments_are_compared_and_given_as_decoded) {
     peer_close(&client);
 }
 
+static void expect_refused(const char *line) {
+    server_reply reply = ask(line);
+    ck_assert_msg(reply.status == 400 && strstr(reply.body, "dot segment"), "%s: %s", line,
+                  reply.body);
+    peer_close(&client);
+    server_connect(&client);
+}
+
+TEST_EACH(a_dot_segment_is_refused_in_any_spelling_whatever_the_routes, 0, 3) {
+    static const char *const lines[] = {"GET /p/../x",     "GET /p/..",
+                                        "GET /p/.",        "GET /p/./x",
+                                        "GET /p/%2e%2E/x", "GET /p/.%2e?q",
+                                        "GET /p/..%2Fx",   "GET /p/x%2f..",
+                                        "GET /p/..\\x",    "GET /p/x%5C..%5cy",
+                                        "GET /p/..;a=b/x", "GET /p/..%00",
+                                        "GET /p/a;b%2F..", "GET http://test/p/../x",
+                                        "PUT /p//../x"};
+    start();
+    assert_ok(add("GET", (const char *[]){"/other", "/p/*", "/p/:id"}[_i]));
+    for (size_t i = 0; i < COUNT(lines); i++)
+        expect_refused(lines[i]);
+    ck_assert_int_eq(ask("GET /p/...").status, _i ? 200 : 404);
+    ck_assert_int_eq(ask("GET /p/..a?b=/../").status, _i ? 200 : 404);
+    ck_assert_int_eq(ask("GET /p/a..").status, _i ? 200 : 404);
+    peer_close(&client);
+}
+
+TEST(no_spelling_passes_a_more_specific_route_into_a_wildcard) {
+    static const char *const lines[] = {
+        "GET //admin/x",  "GET /admin%2Fx",    "GET /%61dmin%2fx", "GET /admin\\x",
+        "GET /admin%5Cx", "GET /admin;v=1/x",  "GET /;/admin/x",   "GET /%2Fadmin/x",
+        "GET /u//7/key",  "GET //u/a%2Fb/key", "GET /u/7/key%00",  "GET http://test//admin/x"};
+    start();
+    assert_ok(add("GET", "/*"));
+    assert_ok(add("GET", "/admin/*"));
+    assert_ok(add("GET", "/u/:id/key"));
+    assert_ok(add("GET", "/u/:id/files/*"));
+    for (size_t i = 0; i < COUNT(lines); i++)
+        expect_refused(lines[i]);
+    expect_answer("GET /a//b%2Fc;d", "GET /* [a//b/c;d]");
+    expect_answer("GET /admin//x", "GET /admin/* [/x]");
+    expect_answer("GET /u/a%2Fb/files/x", "GET /u/:id/files/* [a/b] [x]");
+    peer_close(&client);
+}
+
+TEST(a_proxied_parameter_cannot_lead_out_of_its_pattern) {
+    start();
+    assert_ok(oklo_http_route_proxy(test_server, "/u/:id", NULL));
+    expect_refused("GET /u/7%2Fkey");
+    peer_close(&client);
+}
+
 TEST(an_exact_method_beats_get_for_head_which_beats_any) {
     start();
     assert_ok(add(NULL, "/a"));
@@ -122,12 +175,19 @@ TEST(a_target_that_is_no_path_matches_only_the_root_star) {
 }
 
 TEST(malformed_and_repeated_routes_are_refused) {
-    static const char *const malformed[] = {NULL, "", "a", "/a?b", "/:", "/*/a", "/a*", "/%z"};
+    static const char *const malformed[] = {
+        NULL,   "",          "a",       "/a?b",     "/:",      "/*/a",    "/*/",
+        "/**",  "/a*",       "/%z",     "/u/{id}",  "/u/<id>", "/u/[id]", "/a#b",
+        "/a\n", "/:id.json", "/:id(x)", "/:id/:id", "/a/../b", "/%2e"};
+    static const char *const methods[] = {"",  "G T",     "get", "Get",
+                                          "*", "GET|PUT", "ANY", "CONNECT"};
     start();
     for (size_t i = 0; i < COUNT(malformed); i++)
         assert_error(add("GET", malformed[i]), -EINVAL);
-    assert_error(add("", "/"), -EINVAL);
-    assert_error(add("G T", "/"), -EINVAL);
+    for (size_t i = 0; i < COUNT(methods); i++)
+        assert_error(add(methods[i], "/"), -EINVAL);
+    assert_ok(add("CONNECT", "/*"));
+    assert_ok(add("M-SEARCH", "/%7Bid%7D/:user_id/a:b/.x"));
     assert_error(oklo_http_route(test_server, "GET", "/", NULL, NULL), -EINVAL);
     assert_ok(add("GET", "/a/:id"));
     assert_error(add("GET", "/%61/:other"), -EEXIST);
