@@ -4,6 +4,8 @@
 
 enum { MOST_SPARES = 256, LARGEST_KEPT_BUFFER = 16 * 1024 };
 
+#define UPLOAD_LINGER (60 * OKLO_SECOND)
+
 /* ---- Borrowing and returning exchanges ---- */
 
 static OKLO_COLD oklo_http_exchange *new_exchange(oklo_http_server *server) {
@@ -87,6 +89,8 @@ static oklo_stream *let_go(oklo_http_exchange *exchange) {
     if (exchange->connection)
         report_completion(exchange);
     oklo_list_remove(&exchange->nudge.link);
+    if (OKLO_UNLIKELY(oklo_timer_is_running(&exchange->deadline)))
+        oklo_timer_stop(exchange->request.loop, &exchange->deadline);
     exchange->stream = NULL;
     exchange->connection = NULL;
     return stream;
@@ -94,6 +98,11 @@ static oklo_stream *let_go(oklo_http_exchange *exchange) {
 
 static OKLO_NOINLINE void close_connection(oklo_http_exchange *exchange, oklo_stream *stream) {
     oklo_stream_close(stream);
+    /* A client may read nothing until it has sent its whole body, and a reset before then would
+     * destroy the response. */
+    if (!exchange->parser.done && exchange->request.status &&
+        exchange->parser.head.content_length && exchange->state.error != OKLO_EREAD_TIMEOUT)
+        oklo_stream_linger_for(stream, UPLOAD_LINGER);
     /* The next connection to borrow the parser must not find it halfway through these trailers. */
     if (!exchange->parser.done && !exchange->state.error)
         oklo_http_parser_init(&exchange->parser, &exchange->parser.options);
@@ -116,7 +125,7 @@ void oklo_exchange_hand_over(oklo_http_exchange *exchange, const oklo_stream_han
 }
 
 static bool wants_body(const oklo_exchange_state *state) {
-    if (state->reading != OKLO_READING_STREAMED_BODY)
+    if (state->reading != OKLO_READING_STREAMED_BODY && state->reading != OKLO_READING_AGAIN)
         return state->reading == OKLO_READING_WHOLE_BODY;
     const oklo_http_events *events = state->events;
     return state->finished ||
@@ -341,6 +350,13 @@ static OKLO_NOINLINE size_t read_body(oklo_http_exchange *exchange, const char *
 
 static void end_body(oklo_http_exchange *exchange) {
     oklo_exchange_state *state = &exchange->state;
+    if (OKLO_UNLIKELY(state->reading == OKLO_READING_AGAIN)) {
+        state->reading = OKLO_READING_STREAMED_BODY;
+        if (exchange->request.body.size && !state->finished && state->events->on_body)
+            state->events->on_body(&exchange->request, exchange->request.body, state->context);
+        if (!wants_body(state))
+            return;
+    }
     bool is_whole = state->reading == OKLO_READING_WHOLE_BODY;
     state->reading = OKLO_READING_DONE;
     exchange->request.trailers = exchange->parser.trailers;
@@ -372,6 +388,19 @@ static void on_nudge(oklo_loop *loop, oklo_task *task) {
         fail_and_settle(exchange, 0, exchange->state.error);
     else
         advance(exchange, "", 0);
+}
+
+static void on_deadline(oklo_loop *loop, oklo_timer *timer) {
+    (void)loop;
+    oklo_http_exchange *exchange = OKLO_CONTAINER_OF(timer, oklo_http_exchange, deadline);
+    if (!exchange->state.finished)
+        fail_and_settle(exchange, 504, OKLO_EDEADLINE);
+}
+
+void oklo_http_set_deadline(oklo_http_request *request, oklo_time deadline) {
+    oklo_http_exchange *exchange = oklo_exchange_of(request);
+    if (exchange->stream)
+        oklo_timer_start_at(request->loop, &exchange->deadline, deadline, on_deadline);
 }
 
 /* ---- The stream's events ---- */

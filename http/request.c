@@ -53,7 +53,7 @@ void oklo_request_save(oklo_http_exchange *exchange) {
         state->head_saved = true;
         error = save_head(exchange);
     }
-    if (!error && !state->body_saved && state->reading == OKLO_READING_DONE) {
+    if (!error && !state->body_saved && state->reading >= OKLO_READING_DONE) {
         state->body_saved = true;
         error = save_body(exchange);
     }
@@ -78,10 +78,17 @@ int oklo_http_peer(const oklo_http_request *request, oklo_address *peer) {
 void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *events,
                           void *context) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
-    exchange->state.events = events;
-    exchange->state.context = context;
-    if (events && (events->on_body || events->on_body_end))
+    oklo_exchange_state *state = &exchange->state;
+    state->events = events;
+    state->context = context;
+    if (events && (events->on_body || events->on_body_end)) {
         oklo_response_continue(exchange);
+        if (state->reading == OKLO_READING_DONE && state->route && !state->route->streams &&
+            !state->is_replayed) {
+            state->reading = OKLO_READING_AGAIN;
+            state->is_replayed = true;
+        }
+    }
     oklo_exchange_settle(exchange);
 }
 

@@ -1,8 +1,9 @@
 /* A request as a server's handler sees it, and the calls that answer it.
  *
  * A handler finishes its request exactly once, now or later, with oklo_http_respond, oklo_http_end,
- * oklo_http_abort or oklo_http_upgrade. The request is valid until then even if the client has
- * gone, so a late reply is harmless; these calls finish it whatever they return.
+ * oklo_http_abort or oklo_http_upgrade. These calls finish it whatever they return. The request is
+ * valid until then, even if the client has gone. After that its memory serves another client, so a
+ * second answer is a use after free: for a timeout, use oklo_http_set_deadline.
  *
  * When a handler returns without finishing, the request's bytes move out of the loop's read buffer.
  * Later code reads the slices from the request again, and keeps no copies of them. */
@@ -46,20 +47,27 @@ int oklo_http_peer(const oklo_http_request *request, oklo_address *peer);
 /* What can happen to a request after its handler has returned. Each is optional, and none comes
  * once the request is finished. */
 typedef struct oklo_http_events {
-    /* On a streaming route. Until one of these two is set the body is held back, and so is any
-     * "100 Continue". What is unread when the request is finished is skipped. */
+    /* On a streaming route the body is held back until one of these two is set, and so is any
+     * "100 Continue". It goes on coming while the response is written; what is unread when the
+     * request is finished is skipped. On another route, request->body comes as one piece. */
     void (*on_body)(oklo_http_request *request, oklo_slice piece, void *context);
     void (*on_body_end)(oklo_http_request *request, void *context);
     /* oklo_http_is_full was true, and no longer is. */
     void (*on_drain)(oklo_http_request *request, void *context);
-    /* The exchange has failed: the client has gone, its body is bad, or the server is closing. It
-     * is the last event. The request must still be finished, here or later. */
+    /* The exchange has failed: the client has gone, its body is bad, its deadline has passed, or
+     * the server is closing. It is the last event. The request must still be finished, here or
+     * later. */
     void (*on_abort)(oklo_http_request *request, int reason, void *context);
 } oklo_http_events;
 
 /* `events` is borrowed until the request is finished. */
 void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *events,
                           void *context);
+
+/* If the request is not finished by `deadline`, a moment on the loop's clock, the server answers
+ * 504 or cuts the response short, and on_abort comes with OKLO_EDEADLINE. The request must still be
+ * finished, and that late answer goes to no one. A second call moves the deadline. */
+void oklo_http_set_deadline(oklo_http_request *request, oklo_time deadline);
 
 /* Hold back on_body and on_body_end, and let them go on. */
 void oklo_http_pause(oklo_http_request *request);
@@ -73,8 +81,10 @@ void oklo_http_resume(oklo_http_request *request);
  * Errors: -EPIPE if the exchange has failed; -ENOMEM; -EINVAL for a call out of order or a status
  * outside 200 to 599; OKLO_EFIELD for a malformed name, value or type. */
 
-/* Adds a field to the response, before it begins; after that, a trailer, which is sent only with a
- * chunked body. The two framing fields are refused. Connection takes "close" and "upgrade".
+/* Adds a field to the response, before it begins. After that it adds a trailer, for clients that
+ * take chunks, and gives -EINVAL if a length was declared. A field that may come only once, such as
+ * Content-Type, Date or Location, replaces an earlier one, and `content_type` too. The two framing
+ * fields are refused. Connection takes "close" and "upgrade".
  * Also: OKLO_EHEAD_TOO_LARGE past the server's max_head. */
 int oklo_http_add_field(oklo_http_request *request, const char *name, const char *value);
 int oklo_http_add_field_slices(oklo_http_request *request, oklo_slice name, oklo_slice value);

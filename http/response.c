@@ -14,6 +14,23 @@ enum {
 
 static const char plain_text[] = "text/plain; charset=utf-8";
 
+/* Fields that a message may have only once. One that is added takes the place of the last, or of
+ * the server's own. The first two have names for their bits. */
+enum { HAS_DATE = 1 << 0, HAS_CONTENT_TYPE = 1 << 1 };
+static const char *const single_fields[] = {"Date",
+                                            "Content-Type",
+                                            "Content-Disposition",
+                                            "Content-Location",
+                                            "Content-Range",
+                                            "ETag",
+                                            "Expires",
+                                            "Last-Modified",
+                                            "Location",
+                                            "Retry-After",
+                                            "Server",
+                                            "Age",
+                                            "Access-Control-Allow-Origin"};
+
 /* ---- The head ---- */
 
 static OKLO_NOINLINE int compose_preamble(oklo_http_server *server, int status,
@@ -48,8 +65,9 @@ static OKLO_INLINE int prepare_preamble(oklo_http_exchange *exchange, int status
                                         const char *content_type) {
     oklo_http_server *server = exchange->server;
     const oklo_http_preamble *last = &server->preamble;
-    bool with_date = !exchange->state.has_date;
-    content_type = content_type ? content_type : "";
+    bool with_date = !(exchange->state.single_fields & HAS_DATE);
+    if (!content_type || exchange->state.single_fields & HAS_CONTENT_TYPE)
+        content_type = "";
     if (OKLO_LIKELY(with_date && status == last->status &&
                     oklo_loop_time(server->loop) < last->expires_at &&
                     strcmp(content_type, last->content_type) == 0))
@@ -151,6 +169,28 @@ static int add_connection_option(oklo_http_exchange *exchange, oklo_slice value)
     return 0;
 }
 
+/* The field's bit, or 0 if it may be repeated. Unrolled, most names cost one test of their size. */
+static uint16_t single_bit(oklo_slice name) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < OKLO_COUNT(single_fields); i++)
+        if (name.size == strlen(single_fields[i]) && oklo_slice_is_nocase(name, single_fields[i]))
+            return (uint16_t)(1U << i);
+    return 0;
+}
+
+/* Removes the first line with that name. */
+static OKLO_COLD void remove_line(oklo_buffer *lines, oklo_slice name) {
+    for (oklo_slice rest = oklo_buffer_slice(lines); rest.size;) {
+        size_t start = lines->size - rest.size;
+        oklo_slice line = oklo_slice_cut(&rest, '\n');
+        if (oklo_slice_equals_nocase(oklo_slice_cut(&line, ':'), name)) {
+            memmove(lines->data + start, rest.data, rest.size);
+            lines->size = start + rest.size;
+            return;
+        }
+    }
+}
+
 int oklo_http_add_field_slices(oklo_http_request *request, oklo_slice name, oklo_slice value) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
     oklo_buffer *fields = &exchange->response_fields;
@@ -161,11 +201,16 @@ int oklo_http_add_field_slices(oklo_http_request *request, oklo_slice name, oklo
         return OKLO_EFIELD;
     if (oklo_slice_is_nocase(name, "Connection") && !oklo_slice_is_nocase(value, "upgrade"))
         return add_connection_option(exchange, value);
+    if (exchange->state.is_sized || exchange->state.finished)
+        return -EINVAL;
     if (fields->size + oklo_http_field_size(field) > exchange->server->options.max_head)
         return OKLO_EHEAD_TOO_LARGE;
+    uint16_t bit = single_bit(name);
+    if (exchange->state.single_fields & bit)
+        remove_line(fields, name);
     if (oklo_http_append_line(request->loop, fields, field))
         return -ENOMEM;
-    exchange->state.has_date |= oklo_slice_is_nocase(name, "Date");
+    exchange->state.single_fields |= bit;
     return 0;
 }
 
@@ -180,7 +225,10 @@ int oklo_http_add_field(oklo_http_request *request, const char *name, const char
 
 int oklo_http_begin(oklo_http_request *request, int status, const char *content_type,
                     uint64_t length) {
-    return write_head(oklo_exchange_of(request), status, content_type, length, (oklo_slice){0});
+    oklo_http_exchange *exchange = oklo_exchange_of(request);
+    int error = write_head(exchange, status, content_type, length, (oklo_slice){0});
+    exchange->state.is_sized |= !error && length != OKLO_HTTP_UNKNOWN_LENGTH;
+    return error;
 }
 
 void oklo_response_continue(oklo_http_exchange *exchange) {
@@ -209,7 +257,7 @@ static int write_piece(oklo_http_request *request, oklo_http_piece piece) {
     oklo_exchange_state *state = &exchange->state;
     if (state->error)
         return -EPIPE;
-    if (!request->status)
+    if (!request->status || !state->with_handler)
         return -EINVAL;
     if (!state->sends_body)
         discard(exchange, &piece);
@@ -277,7 +325,7 @@ OKLO_COLD void oklo_response_fail(oklo_http_exchange *exchange, int status, int 
         oklo_slice text = as_line(buffer, sizeof buffer,
                                   status == 500 ? oklo_http_reason(status) : oklo_strerror(error));
         exchange->response_fields.size = 0;
-        state->has_date = false;
+        state->single_fields = 0;
         write_head(exchange, status, plain_text, text.size,
                    oklo_slice_make(text.data, state->began_as_head ? 0 : text.size));
     } else if (only_close_ends_it) {
@@ -287,8 +335,11 @@ OKLO_COLD void oklo_response_fail(oklo_http_exchange *exchange, int status, int 
 }
 
 static int finish(oklo_http_exchange *exchange, int error) {
-    if (error)
+    if (error) {
+        if (!exchange->state.with_handler) /* It is finished already, and that answer stands. */
+            return error;
         oklo_response_fail(exchange, 500, error);
+    }
     exchange->state.finished = true;
     exchange->state.with_handler = false;
     if (!exchange->state.in_callback)
@@ -319,7 +370,7 @@ static int end_body(oklo_http_exchange *exchange) {
     oklo_exchange_state *state = &exchange->state;
     if (state->error)
         return -EPIPE;
-    if (!exchange->request.status)
+    if (!exchange->request.status || !state->with_handler)
         return -EINVAL;
     if (state->chunked)
         return oklo_http_write_last_chunk(exchange->stream,
@@ -351,6 +402,8 @@ static bool asks_for(const oklo_http_exchange *exchange, const char *protocol) {
 static int write_upgrade_head(oklo_http_exchange *exchange, const char *protocol) {
     if (exchange->state.error)
         return -EPIPE;
+    if (!exchange->state.with_handler)
+        return -EINVAL;
     if (exchange->request.status || !exchange->parser.done || !asks_for(exchange, protocol)) {
         oklo_response_fail(exchange, 400, -EINVAL);
         return -EINVAL;

@@ -51,7 +51,8 @@ typedef enum oklo_reading {
     OKLO_READING_HEAD,
     OKLO_READING_WHOLE_BODY,
     OKLO_READING_STREAMED_BODY,
-    OKLO_READING_DONE
+    OKLO_READING_DONE,
+    OKLO_READING_AGAIN /* A body that was taken whole is owed to events that listen for it. */
 } oklo_reading;
 
 /* What starts afresh with each request. */
@@ -63,6 +64,7 @@ typedef struct oklo_exchange_state {
     uint64_t skipped;   /* Of a request's body, after its handler had finished. */
     uint32_t discarded; /* Of what was written to a response that has no body. */
     int error;
+    uint16_t single_fields;   /* A bit for each that has been added; see response.c. */
     unsigned char reading;    /* An oklo_reading. */
     unsigned char sent_ahead; /* How many bytes of the status line have gone as probes. */
     bool began_as_head; /* A head that cannot be parsed starts with HEAD: refuse it without a body.
@@ -75,7 +77,9 @@ typedef struct oklo_exchange_state {
     bool paused;
     bool told_of_abort;
     bool owes_continue; /* The client waits for "100 Continue". */
-    bool keep_alive, chunked, sends_body, has_date;
+    bool keep_alive, chunked, sends_body;
+    bool is_sized;    /* The handler has declared its response's length. */
+    bool is_replayed; /* It has been OKLO_READING_AGAIN. */
 } oklo_exchange_state;
 
 struct oklo_http_exchange {
@@ -88,6 +92,7 @@ struct oklo_http_exchange {
     oklo_buffer saved_head, body; /* Copies, for a request that outlasts its input. */
     oklo_buffer response_fields;  /* The lines of the head; once that has gone, of the trailers. */
     oklo_task nudge;              /* Makes the callbacks that no input will prompt. */
+    oklo_timer deadline;
     oklo_link orphan_link;
     void *next_spare;
     oklo_http_parser parser;

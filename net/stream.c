@@ -342,6 +342,12 @@ void oklo_stream_close(oklo_stream *stream) {
     oklo_stream_shutdown(stream);
 }
 
+void oklo_stream_linger_for(oklo_stream *stream, oklo_time duration) {
+    oklo_loop *loop = stream->hub->loop;
+    if (!stream->ended)
+        oklo_timer_start(loop, &stream->read_timer, duration, on_read_deadline);
+}
+
 void oklo_stream_abort(oklo_stream *stream, int reason) {
     oklo_stream_end(stream, reason, reason != 0);
 }

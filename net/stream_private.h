@@ -104,6 +104,10 @@ int oklo_stream_open_for(oklo_stream **stream, oklo_loop *loop, int fd, int acce
 /* For a stream that has no owner to tell. */
 extern const oklo_stream_handler oklo_stream_no_handler;
 
+/* After oklo_stream_close: waits this long for the peer's end, in place of the usual few seconds.
+ */
+void oklo_stream_linger_for(oklo_stream *stream, oklo_time duration);
+
 /* Closes a stream now, and tells no one. */
 void oklo_stream_discard(oklo_stream *stream);
 

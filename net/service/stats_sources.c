@@ -62,7 +62,7 @@ void oklo_source_withdraw(oklo_stats_source *source, const oklo_share *shares, s
 
 /* ---- Causes ---- */
 
-enum { MOST_ERRORS_OF_A_CAUSE = 14 };
+enum { MOST_ERRORS_OF_A_CAUSE = 15 };
 
 static const struct {
     const char *name;

@@ -1,7 +1,9 @@
+/* First, since its parameters would shadow the global `loop`. */
+#include <oklo/reactor/loop_private.h>
+
 #include "test.h"
 
 #include <fcntl.h>
-#include <oklo/reactor/loop_private.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
