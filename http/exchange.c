@@ -266,6 +266,12 @@ static OKLO_NOINLINE void answer_unrouted(oklo_http_request *request, void *cont
     oklo_http_respond_text(request, status, NULL);
 }
 
+static OKLO_COLD void refuse_path(oklo_http_exchange *exchange) {
+    exchange->state.with_handler = true;
+    oklo_http_respond_text(&exchange->request, 400,
+                           "Path has a dot segment, or could be read as another route's\n");
+}
+
 static OKLO_INLINE void call_handler(oklo_http_exchange *exchange) {
     const oklo_route *route = exchange->state.route;
     exchange->state.with_handler = true;
@@ -302,7 +308,7 @@ static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t s
         return (size_t)used;
 
     if (OKLO_UNLIKELY(!is_safe))
-        refuse(exchange, OKLO_EPATH);
+        refuse_path(exchange);
     else if (state->reading == OKLO_READING_STREAMED_BODY)
         call_handler(exchange);
     else if (head->framing == OKLO_HTTP_SIZED && head->content_length > server->options.max_body)

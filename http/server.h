@@ -54,8 +54,10 @@ oklo_loop *oklo_http_server_loop(const oklo_http_server *server);
  * The query is ignored. `method` is NULL for any but CONNECT, and a GET route also takes HEAD.
  * A target that is no path, as with CONNECT, matches only the pattern whose one segment is "*".
  * With no route the answer is 404, or 405 if the path has routes for other methods.
+ * A path with a dot segment, or spelt so as to slip past a route into a "*", gets 400.
  *
- * Errors: -EINVAL for a malformed method or pattern, -EEXIST, -ENOMEM. */
+ * Errors: -EINVAL for a method or pattern that could never match, such as "get" or "/{id}";
+ * -EEXIST, -ENOMEM. */
 
 /* The handler runs once the body, of at most max_body, is in request->body. */
 int oklo_http_route(oklo_http_server *server, const char *method, const char *pattern,
@@ -79,7 +81,8 @@ typedef struct oklo_http_observer oklo_http_observer;
 /* The caller embeds it, for the life of the server. Every callback is optional. */
 struct oklo_http_observer {
     void (*on_open)(oklo_http_observer *observer, const oklo_http_connection *connection);
-    /* Before the handler. A malformed request comes here too, with an empty method and target. */
+    /* Before the handler. A malformed request comes here too, with an empty method and target.
+     * An observer that begins a response here takes the handler's place. */
     void (*on_request)(oklo_http_observer *observer, oklo_http_request *request);
     /* Once for each on_request: when the request has been read and all but 64 KiB of the response
      * sent, or on failure. `error` is 0, or why the request was refused or cut short. */

@@ -80,8 +80,6 @@ OKLO_COLD const char *oklo_strerror(int error) {
         return "Too many redirects";
     case OKLO_EPROXY:
         return "The proxy refused the tunnel";
-    case OKLO_EPATH:
-        return "Path has a dot segment, or is another spelling of a different route";
     case OKLO_EFRAME:
         return "Malformed frame";
     case OKLO_EFRAME_TOO_LARGE:

@@ -57,7 +57,6 @@ enum {
     OKLO_EBODY_LENGTH,
     OKLO_EREDIRECTS,
     OKLO_EPROXY,
-    OKLO_EPATH,
 
     /* Codecs. */
     OKLO_EFRAME,

@@ -62,7 +62,7 @@ void oklo_source_withdraw(oklo_stats_source *source, const oklo_share *shares, s
 
 /* ---- Causes ---- */
 
-enum { MOST_ERRORS_OF_A_CAUSE = 15 };
+enum { MOST_ERRORS_OF_A_CAUSE = 14 };
 
 static const struct {
     const char *name;
@@ -86,7 +86,7 @@ static const struct {
                              {OKLO_EREQUEST_LINE, OKLO_ESTATUS_LINE, OKLO_EVERSION, OKLO_EFIELD,
                               OKLO_EHOST_FIELD, OKLO_ECONTENT_LENGTH, OKLO_EFRAMING, OKLO_ECODING,
                               OKLO_ECHUNK, OKLO_EEXPECTATION, OKLO_EBODY_LENGTH, OKLO_EESCAPE,
-                              OKLO_EFRAME, OKLO_EKEY, OKLO_EPATH}},
+                              OKLO_EFRAME, OKLO_EKEY}},
     [OKLO_CAUSE_TOO_LARGE] = {"too_large",
                               {OKLO_ELINE_TOO_LONG, OKLO_EHEAD_TOO_LARGE, OKLO_EBODY_TOO_LARGE,
                                OKLO_EFRAME_TOO_LARGE, OKLO_EURL_TOO_LONG}},

@@ -45,6 +45,13 @@ static void start(oklo_http_files_options options) {
     site_serve(&client, options);
 }
 
+/* The router refuses some spellings before the files are asked for them. */
+static void expect_no_file(const char *path) {
+    site_ask(&client, "GET", path, "");
+    int status = reply_read(&client).status;
+    ck_assert_msg(status == 400 || status == 404, "%s gave %d", path, status);
+}
+
 TEST_EACH(nothing_leads_outside, 0, 2) {
     static const char *const paths[] = {"..",
                                         "../",
@@ -78,7 +85,7 @@ TEST_EACH(nothing_leads_outside, 0, 2) {
                                         "broken"};
     start((oklo_http_files_options){.serve_hidden = _i});
     for (size_t i = 0; i < COUNT(paths); i++)
-        site_expect(&client, paths[i], 404, "Not Found\n");
+        expect_no_file(paths[i]);
     site_expect(&client, absolute("secret"), 404, NULL);
     peer_close(&client);
 }
@@ -126,7 +133,7 @@ TEST(no_spelling_gets_round_a_route_that_covers_a_folder) {
     site_expect(&client, "dir/file", 403, NULL);
     site_expect(&client, "%64ir/file", 403, NULL);
     for (size_t i = 0; i < COUNT(paths); i++)
-        site_expect(&client, paths[i], 404, NULL);
+        expect_no_file(paths[i]);
     peer_close(&client);
 }
 

@@ -92,8 +92,6 @@ static void expect_refused(const char *line) {
     server_reply reply = ask(line);
     ck_assert_msg(reply.status == 400 && strstr(reply.body, "dot segment"), "%s: %s", line,
                   reply.body);
-    peer_close(&client);
-    server_connect(&client);
 }
 
 TEST_EACH(a_dot_segment_is_refused_in_any_spelling_whatever_the_routes, 0, 3) {

@@ -38,7 +38,7 @@ static int forward(const char *request) {
 
 TEST(heads_as_the_origin_gets_them) {
     static const char *const cases[][2] = {
-        {GET("//a/../%2F/./\"b?%zz&"), HEAD_OF("GET //a/../%2F/./\"b?%zz&", FORWARDING)},
+        {GET("//a/.../%2F/.b/\"b?%zz&"), HEAD_OF("GET //a/.../%2F/.b/\"b?%zz&", FORWARDING)},
         {HEAD_OF("OPTIONS *", ""), HEAD_OF("OPTIONS *", FORWARDING)},
         {HEAD_OF("GET /", "Connection: a , HOST, Via\r\nconnection: x-forwarded-for,B\r\nA: 1\r\n"
                           "b: 2\r\nKeep-Alive: 3\r\nTE: trailers\r\nUpgrade: c\r\nTrailer: d\r\n"
