@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static test_site site;
@@ -132,6 +133,64 @@ TEST_EACH(a_signal_leaves_only_whole_files, 0, 2) {
     ck_assert_str_eq(contents("_say_a"), "a\n");
     test_site_release(&site);
     end_with_files(1);
+}
+END_TEST
+
+/* Leaves it with more records than the pipe holds, and with a part whose end shows that it has
+ * acted on the signal. */
+static void interrupt_behind_a_paused_reader(int number) {
+    enum { URLS = 100 };
+    begin();
+    test_program_start(&crawl, COMMAND("crawl", "--json", "--output", folder, "--input", "-"));
+    test_program_pause(&crawl, true);
+    test_program_write_urls(&crawl, URL("/half"), 1);
+    test_program_write_urls(&crawl, URL(test_format("/%03000d", 0)), URLS);
+    run_until(count_files(false).visible == URLS && count_files(false).hidden && site.held);
+    assert_ok(kill(crawl.pid, number));
+    run_until(!count_files(false).hidden);
+}
+
+TEST_EACH(after_a_signal_every_saved_file_has_its_record, 0, 3) {
+    int number = (int[]){SIGINT, SIGTERM, SIGHUP}[_i];
+    (void)signal(number, SIG_DFL);
+    interrupt_behind_a_paused_reader(number);
+    test_program_pause(&crawl, false);
+    ck_assert_int_eq(test_program_wait(&crawl), 128 + number);
+    test_site_release(&site);
+    end_with_files(test_count_in(crawl.out.text, "\"}\n"));
+}
+END_TEST
+
+static bool has_ended(pid_t pid) {
+    siginfo_t status = {0};
+    assert_ok(waitid(P_PID, (id_t)pid, &status, WEXITED | WNOHANG | WNOWAIT));
+    return status.si_pid != 0;
+}
+
+TEST(a_second_signal_does_not_wait_for_the_reader) {
+    interrupt_behind_a_paused_reader(SIGINT);
+    assert_ok(kill(crawl.pid, SIGINT));
+    run_until(has_ended(crawl.pid));
+    test_program_pause(&crawl, false);
+    ck_assert_int_eq(test_program_wait(&crawl), 128 + SIGINT);
+    test_site_release(&site);
+    end_with_files(100);
+}
+END_TEST
+
+TEST(a_failure_to_save_that_will_not_pass_ends_the_crawl) {
+    begin();
+    test_program_start(&crawl,
+                       COMMAND("crawl", "--output", folder, "--concurrency", "1", "--input", "-"));
+    test_program_write_urls(&crawl, URL("/hold"), 50);
+    run_until(site.held);
+    assert_ok(rmdir(folder));
+    test_site_release(&site);
+    ck_assert_int_eq(test_program_wait(&crawl), 1);
+    ck_assert_uint_eq(site.requests, 1);
+    assert_contains(crawl.err.text,
+                    test_format("no more can be saved under --output: %s\n", strerror(ENOENT)));
+    end_with_files(0);
 }
 END_TEST
 

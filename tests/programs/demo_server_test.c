@@ -127,6 +127,15 @@ TEST_EACH(a_signal_finishes_what_is_in_flight, 0, 4) {
     expect_clean_exit();
 }
 
+TEST(a_hang_up_is_a_clean_end_too) {
+    raw_peer idle;
+    (void)signal(SIGHUP, SIG_DFL);
+    start(&idle, COMMAND("demo-server", "--port", "0"));
+    assert_ok(kill(program.pid, SIGHUP));
+    expect_clean_exit();
+    peer_close(&idle);
+}
+
 TEST(a_second_signal_stops_it_at_once) {
     raw_peer idle;
     raw_peer busy;

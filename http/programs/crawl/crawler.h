@@ -21,6 +21,7 @@ typedef struct crawler {
     url_list list;
     crawl_schedule schedule;
     file_folder folder;
+    int save_error; /* One that every later body would meet too. It ends the crawl. */
     output_queue output;
     crawl_report report;
 } crawler;

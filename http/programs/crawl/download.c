@@ -119,6 +119,8 @@ static void conclude(download *item, int error, oklo_time duration) {
     char cause[CAUSE_SIZE], name[FILE_NAME_SIZE];
     if (!find_cause(item, error, cause))
         item->store_error = deliver(item, name);
+    if (item->store_error && item->crawl->settings.output && folder_error_lasts(item->store_error))
+        item->crawl->save_error = item->store_error;
     crawl_result result = {
         .url = oklo_slice_of(item->job->url),
         .bytes = item->size,

@@ -115,3 +115,9 @@ int folder_keep(file_folder *folder, file_draft *draft, const char *url,
     folder_discard(folder, draft);
     return error;
 }
+
+bool folder_error_lasts(int error) {
+    bool is_this_file = error == -EFBIG || error == -ENAMETOOLONG || error == -EINVAL;
+    bool is_shortage = error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+    return !is_this_file && !is_shortage && error != -EINTR;
+}

@@ -33,4 +33,7 @@ int folder_keep(file_folder *folder, file_draft *draft, const char *url, char na
 
 void folder_discard(const file_folder *folder, file_draft *draft);
 
+/* Whether a failure to save lies with the folder or its disk, and not with one file or moment. */
+bool folder_error_lasts(int error);
+
 #endif

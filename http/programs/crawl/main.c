@@ -16,7 +16,8 @@ enum { SPARE_DESCRIPTORS = 16 };
 enum { ENDING_SIGNALS = 3 };
 static const int ending_signals[ENDING_SIGNALS] = {SIGINT, SIGTERM, SIGHUP};
 static oklo_signal signal_watchers[ENDING_SIGNALS];
-static int interruption;
+static int interruption; /* The latest of those signals. */
+static unsigned signals_caught;
 
 static void add_url(crawler *crawl, oklo_slice text, uint64_t line, const char *fault) {
     int error = fault ? 0 : schedule_add(&crawl->schedule, text);
@@ -35,9 +36,11 @@ static void on_line(url_list *list, oklo_slice text, const char *fault) {
 static void on_signal(oklo_loop *loop, oklo_signal *watcher, int number) {
     (void)loop, (void)watcher;
     interruption = number;
+    signals_caught++;
 }
 
-/* Signals are caught only to remove unfinished files. An ignored one, as under nohup, stays so. */
+/* Signals are caught to remove unfinished files, and to write out what has finished. An ignored
+ * one, as under nohup, stays so. */
 static int watch_signals(crawler *crawl) {
     int error = 0;
     for (size_t i = 0; i < ENDING_SIGNALS && !error; i++) {
@@ -136,7 +139,7 @@ static void run(crawler *crawl) {
     bool shares_screen = isatty(STDOUT_FILENO) && (settings->json || !settings->output);
     if (isatty(STDERR_FILENO) && !shares_screen)
         report_start_progress(&crawl->report);
-    while (!interruption && !crawl->output.error) {
+    while (!interruption && !crawl->output.error && !crawl->save_error) {
         start_what_fits(crawl);
         bool has_work = crawl->list.reading || crawl->schedule.waiting || crawl->schedule.active;
         if (!has_work || !step(crawl))
@@ -144,6 +147,7 @@ static void run(crawler *crawl) {
     }
     report_stop_progress(&crawl->report);
     succeeded(crawl, settings->input, crawl->list.error);
+    succeeded(crawl, "stopping, since no more can be saved under --output", crawl->save_error);
 }
 
 /* Cancels whatever is left, which removes its files. */
@@ -156,8 +160,9 @@ static void stop_fetching(crawler *crawl) {
         continue;
 }
 
+/* The reader may never come, so a second signal ends the wait. */
 static bool flush(crawler *crawl) {
-    while (crawl->output.backlog && step(crawl))
+    while (crawl->output.backlog && signals_caught < 2 && step(crawl))
         continue;
     return !crawl->output.backlog;
 }
@@ -181,10 +186,11 @@ int main(int argc, char **argv) {
     if (set_up(crawl))
         run(crawl);
     stop_fetching(crawl);
-    obey_signals(crawl);
     if (flush(crawl))
         succeeded(crawl, "cannot write the output", crawl->output.error);
-    if (!flush(crawl))
+    bool flushed = flush(crawl);
+    obey_signals(crawl);
+    if (!flushed)
         return EXIT_FAILURE;
 
     output_close(&crawl->output);

@@ -24,7 +24,7 @@ enum {
 static const char help[] =
     "Usage: demo-server [OPTION]...\n"
     "Serves /, /echo, /sleep/MS, /bytes/N, /status/CODE, /fib/N, /events and /files/PATH.\n"
-    "SIGTERM or SIGINT finishes what is in flight, for up to 30 s; a second one stops at once.\n"
+    "SIGTERM, SIGINT or SIGHUP finishes what is in flight, within 30 s; a second stops at once.\n"
     "\n"
     "  --port P             default 8080; 0 picks a free one\n"
     "  --host ADDR          an IP address or unix:PATH; default 127.0.0.1\n"
@@ -45,7 +45,7 @@ typedef struct instance {
     oklo_loop *loop;
     oklo_http_server *server; /* NULL once it has closed. */
     observers observers;
-    oklo_signal terminate, interrupt;
+    oklo_signal terminate, interrupt, hang_up;
     bool stopping;
     int error;
 } instance;
@@ -111,8 +111,12 @@ static void stop(instance *self) {
 
 static void on_signal(oklo_loop *loop, oklo_signal *signal, int number) {
     (void)loop;
-    stop(number == SIGTERM ? OKLO_CONTAINER_OF(signal, instance, terminate)
-                           : OKLO_CONTAINER_OF(signal, instance, interrupt));
+    if (number == SIGTERM)
+        stop(OKLO_CONTAINER_OF(signal, instance, terminate));
+    else if (number == SIGINT)
+        stop(OKLO_CONTAINER_OF(signal, instance, interrupt));
+    else
+        stop(OKLO_CONTAINER_OF(signal, instance, hang_up));
 }
 
 static int complain(const char *doing, int error) {
@@ -137,6 +141,12 @@ static int find_free_port(oklo_listen_options *options) {
     return error;
 }
 
+/* As SIGHUP is under nohup. */
+static bool is_ignored(int number) {
+    struct sigaction current;
+    return sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_IGN;
+}
+
 static int set_up(instance *self, const settings *chosen) {
     int error = complain("make a loop", oklo_loop_create(&self->loop, NULL));
     if (!error)
@@ -158,6 +168,9 @@ static int set_up(instance *self, const settings *chosen) {
     if (!error)
         error = complain("watch SIGINT",
                          oklo_signal_start(self->loop, &self->interrupt, SIGINT, on_signal));
+    if (!error && !is_ignored(SIGHUP))
+        error = complain("watch SIGHUP",
+                         oklo_signal_start(self->loop, &self->hang_up, SIGHUP, on_signal));
     return error;
 }
 
