@@ -9,6 +9,7 @@
 
 /* One block, with the options' strings behind it. */
 typedef struct file_server {
+    const oklo_http_server *server;
     oklo_http_files_options options;
     oklo_file_cache cache;
 } file_server;
@@ -88,13 +89,26 @@ static void redirect_to_folder(oklo_http_request *request) {
 }
 
 static int status_for(int error) {
-    if (error == OKLO_EESCAPE)
+    switch (error) {
+    case OKLO_EESCAPE:
         return 400;
-    if (error == -EACCES || error == -EPERM)
+    case -EACCES:
+    case -EPERM:
         return 403;
-    if (error == -EMFILE || error == -ENFILE || error == -ENOMEM)
-        return 503;
-    return error == -EIO ? 500 : 404;
+    case -ENOENT:
+    case -ENOTDIR:
+    case -EISDIR:
+    case -ELOOP:
+    case -ENXIO: /* A socket or a device. */
+    case -ENODEV:
+    case -ENAMETOOLONG: /* A name that the file system cannot hold. */
+    case -ERANGE:
+    case -EILSEQ:
+    case -EINVAL:
+        return 404;
+    default:
+        return error == -EIO ? 500 : 503;
+    }
 }
 
 /* The router does not take %2F for a slash, so decoding it could get round a more specific route.
@@ -111,14 +125,17 @@ static int load(oklo_served_file **file, oklo_loop *loop, const oklo_http_files_
     if (fd < 0)
         return fd;
     struct stat status;
-    mode_t mode = fstat(fd, &status) == 0 ? status.st_mode : 0;
-    if (!S_ISREG(mode)) {
-        close(fd);
-        return S_ISDIR(mode) ? -EISDIR : -ENOENT;
+    int error = fstat(fd, &status) < 0 ? -errno : 0;
+    if (!error && !S_ISREG(status.st_mode))
+        error = S_ISDIR(status.st_mode) ? -EISDIR : -ENOENT;
+    if (!error) {
+        const char *type = options->media_type ? options->media_type(path) : NULL;
+        error = oklo_served_file_create(file, loop, fd, &status, path,
+                                        type ? type : oklo_file_media_type(path));
     }
-    const char *type = options->media_type ? options->media_type(path) : NULL;
-    return oklo_served_file_create(file, loop, fd, &status, path,
-                                   type ? type : oklo_file_media_type(path));
+    if (!*file || (*file)->fd < 0)
+        close(fd);
+    return error;
 }
 
 /* Whether the request had begun to arrive before this turn. One at the start of the shared read
@@ -135,6 +152,8 @@ static int serve_path(oklo_http_request *request, file_server *self, const char 
         send_file(request, &self->options, cached);
         return 0;
     }
+    if (oklo_file_has_other_route(request, self->server, self->options.root))
+        return -ENOENT;
     oklo_served_file *file = NULL;
     int error = load(&file, request->loop, &self->options, path);
     if (file && !send_file(request, &self->options, file) &&
@@ -202,6 +221,7 @@ int oklo_http_route_files(oklo_http_server *server, const char *pattern,
     if (!self)
         return -ENOMEM;
     oklo_http_files_options *copy = &self->options;
+    self->server = server;
     *copy = given;
     char *out = oklo_put_text(oklo_put_text((char *)(self + 1), base), *base ? "/" : "");
     copy->root = (char *)(self + 1);

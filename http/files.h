@@ -19,10 +19,11 @@ typedef struct oklo_http_files_options {
 
 /* Answers GET and HEAD for a pattern that ends in "*", with the regular file that the rest of the
  * path names under the root. Nothing outside the root is served: a link is followed only if it ends
- * up inside. Folders are not listed. Files are opened and read on the loop's thread, so the root
- * belongs on a local disk.
+ * up inside. A more specific route covers every spelling that the file system takes for its names.
+ * Folders are not listed. Files are opened and read on the loop's thread, so the root belongs on a
+ * local disk.
  *
- * Copies the options. Errors: those of oklo_http_route; -ENOENT or -ENOTDIR for the root;
+ * * Copies the options. Errors: those of oklo_http_route; -ENOENT or -ENOTDIR for the root;
  * OKLO_EFIELD for cache_control. */
 int oklo_http_route_files(oklo_http_server *server, const char *pattern,
                           const oklo_http_files_options *options);

@@ -33,7 +33,8 @@ const oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char 
     if (predates_turn && file->checked_in_turn == file->loop->turn)
         return file;
     struct stat status;
-    bool unchanged = oklo_stat_beneath(root, path, &status) == 0 && is_same(&status, &file->status);
+    bool unchanged =
+        oklo_stat_beneath(root, path, &status, 0) == 0 && is_same(&status, &file->status);
     file->checked_in_turn = unchanged ? file->loop->turn : 0;
     return unchanged ? file : NULL;
 }

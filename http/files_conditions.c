@@ -50,13 +50,10 @@ static bool is_cached(oklo_http_fields fields, const oklo_file_version *file) {
            file->modified <= since;
 }
 
+/* A date will not do, since nothing shows that only one version has borne it (RFC 9110 8.8.2.2). */
 static bool range_applies(oklo_http_fields fields, const oklo_file_version *file) {
     oklo_slice condition = sole_value(fields, "If-Range");
-    time_t date;
-    if (!condition.data || oklo_slice_equals(condition, file->tag))
-        return true;
-    /* A date proves nothing while the file could still change again within its second. */
-    return oklo_http_parse_date(condition, &date) && date == file->modified && date < time(NULL);
+    return !condition.data || oklo_slice_equals(condition, file->tag);
 }
 
 /* A number too large to hold is still a valid one, past the end of any file. */

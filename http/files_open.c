@@ -75,8 +75,10 @@ static int walk_resolved(const char *root, const char *path, bool allow_hidden) 
     char joined[PATH_MAX];
     char real_root[PATH_MAX];
     char real_path[PATH_MAX];
-    if (!join(joined, root, path) || !realpath(root, real_root) || !realpath(joined, real_path))
+    if (!join(joined, root, path))
         return -ENOENT;
+    if (!realpath(root, real_root) || !realpath(joined, real_path))
+        return errno == EACCES ? -ENOENT : -errno; /* The refusal may be about what lies outside. */
     size_t size = strcmp(real_root, "/") == 0 ? 0 : strlen(real_root);
     if (strncmp(real_path, real_root, size) != 0 || (real_path[size] && real_path[size] != '/'))
         return -ENOENT;
@@ -84,11 +86,11 @@ static int walk_resolved(const char *root, const char *path, bool allow_hidden) 
     return may_be_link(fd) ? -ENOENT : fd;
 }
 
-int oklo_stat_beneath(const char *root, const char *path, struct stat *status) {
+int oklo_stat_beneath(const char *root, const char *path, struct stat *status, int flags) {
     char joined[PATH_MAX];
     if (!join(joined, root, path))
         return -ENOENT;
-    return stat(joined, status) < 0 ? -errno : 0;
+    return fstatat(AT_FDCWD, joined, status, flags) < 0 ? -errno : 0;
 }
 
 int oklo_open_beneath(const char *root, const char *path, bool allow_hidden) {

@@ -3,7 +3,7 @@
 #define OKLO_HTTP_FILES_PRIVATE_H
 
 #include "../reactor/loop.h"
-#include "field.h"
+#include "server.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -18,12 +18,19 @@ enum { OKLO_SMALL_FILE = 16 * 1024 };
 
 /* ---- files_open.c ---- */
 
-/* Follows links, so the result says nothing about where the file lies. */
-int oklo_stat_beneath(const char *root, const char *path, struct stat *status);
+/* As fstatat. It follows links on the way, so the result says nothing about where the file lies. */
+int oklo_stat_beneath(const char *root, const char *path, struct stat *status, int flags);
 
 /* Opens `path`, which has no NUL and is relative to the absolute `root`, without blocking on a
  * FIFO. Returns a descriptor or an error: -ENOENT for anything outside the root, or hidden. */
 int oklo_open_beneath(const char *root, const char *path, bool allow_hidden);
+
+/* ---- files_routes.c ---- */
+
+/* Whether another route covers the request's path, in a spelling that the file system under `root`
+ * takes for the same. */
+bool oklo_file_has_other_route(const oklo_http_request *request, const oklo_http_server *server,
+                               const char *root);
 
 /* ---- files_types.c ---- */
 
@@ -51,7 +58,8 @@ typedef struct oklo_served_file {
     uint64_t checked_in_turn;
 } oklo_served_file;
 
-/* Takes the descriptor, even if it fails: -ENOMEM, or -EIO if a small file cannot be read whole. */
+/* Takes the descriptor only of a large file. Errors: -ENOMEM, those of read, and -EAGAIN if a small
+ * file has just become a large one. */
 int oklo_served_file_create(oklo_served_file **file, oklo_loop *loop, int fd,
                             const struct stat *status, const char *path, const char *type);
 void oklo_served_file_free(void *file);

@@ -3,7 +3,10 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
 #define ALL "0123456789"
 #define BEFORE "Sun, 06 Nov 1994 08:49:36 GMT"
@@ -124,7 +127,7 @@ TEST(conditions) {
         {"If-None-Match: @\r\nRange: bytes=99-", 304},
         /* A range is sent only of the very version that the client has. */
         {"Range: bytes=0-0\r\nIf-Range: @", 206},
-        {"Range: bytes=0-0\r\nIf-Range: " THEN, 206},
+        {"Range: bytes=0-0\r\nIf-Range: " THEN, 200},
         {"Range: bytes=0-0\r\nIf-Range: W/@", 200},
         {"Range: bytes=0-0\r\nIf-Range: " AFTER, 200},
         {"Range: bytes=0-0\r\nIf-Range:", 200},
@@ -176,5 +179,40 @@ TEST(the_tag_changes_for_a_replacement_with_the_same_size_and_time) {
     assert_ok(rename("next", "root/page"));
     reply = site_expect(&client, "page", 200, "new");
     ck_assert_str_ne(site_field(&reply, "ETag"), tag);
+    peer_close(&client);
+}
+
+TEST(a_date_that_was_given_out_does_not_hide_a_second_change_in_its_second) {
+    start();
+    server_reply reply;
+    time_t second;
+    do {
+        second = time(NULL);
+        reply = rewrite(ALL, second, 1);
+    } while (time(NULL) != second);
+    char date[64];
+    char fields[128];
+    snprintf(date, sizeof date, "%s", site_field(&reply, "Last-Modified"));
+    rewrite("9876543210", second, 2);
+    snprintf(fields, sizeof fields, "If-Modified-Since: %s", date);
+    expect(fields, 200, "9876543210");
+    snprintf(fields, sizeof fields, "Range: bytes=5-\r\nIf-Unmodified-Since: %s", date);
+    expect(fields, 412, "");
+    peer_close(&client);
+}
+
+/* Only the first write through a mapping moves the file's times. */
+TEST(the_tag_of_a_small_file_changes_with_its_content_alone) {
+    start();
+    int fd = open("root/file", O_RDWR);
+    char *bytes = mmap(NULL, 10, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    ck_assert(bytes != MAP_FAILED);
+    bytes[9] = 'a';
+    server_reply reply = site_expect(&client, "file", 200, "012345678a");
+    snprintf(tag, sizeof tag, "%s", site_field(&reply, "ETag"));
+    bytes[9] = 'b';
+    test_advance_clock(OKLO_SECOND);
+    expect("Range: bytes=5-\r\nIf-Range: @", 200, "012345678b");
+    assert_ok(munmap(bytes, 10) || close(fd));
     peer_close(&client);
 }

@@ -73,9 +73,25 @@ TEST(s3_pipelined_files_and_handlers_answer_in_order) {
     peer_close(&client);
 }
 
+/* Those of a file that has only just been written may differ from one response to the next. */
+static void settle_validators(const char *path) {
+    char text[128];
+    snprintf(text, sizeof text, "root/%s", path);
+    assert_ok(utimensat(AT_FDCWD, text, (struct timespec[2]){{1000000000, 0}, {1000000000, 0}}, 0));
+    server_reply reply;
+    *text = '\0';
+    do {
+        site_ask(&client, "HEAD", path, text);
+        reply = reply_read_head(&client);
+        snprintf(text, sizeof text, "If-None-Match: %s\r\n", site_field(&reply, "ETag"));
+    } while (reply.status != 304);
+}
+
 TEST(head_has_the_fields_of_get_and_no_body) {
     static const char *const paths[] = {"a.txt", "large", "dir", "absent"};
     start((oklo_http_files_options){0});
+    settle_validators("a.txt");
+    settle_validators("large");
     for (size_t i = 0; i < COUNT(paths); i++) {
         site_ask(&client, "HEAD", paths[i], "Range: bytes=0-0\r\n");
         server_reply head = reply_read_head(&client);
