@@ -28,6 +28,7 @@ struct oklo_datagram {
     oklo_timer retry;
     oklo_link output;
     size_t output_size;
+    int loss; /* Why a message that waited was not sent, until someone has been told. */
     bool paused, owes_drain;
     bool in_callback, destroyed;
     char input[];
@@ -42,6 +43,13 @@ static void leave_callbacks(oklo_datagram *datagram) {
 static void report(oklo_datagram *datagram, int error) {
     if (error && datagram->options.on_error)
         datagram->options.on_error(datagram, error, datagram->options.context);
+}
+
+/* Without on_error, the loss is kept for oklo_datagram_destroy to return. */
+static void report_loss(oklo_datagram *datagram, int error) {
+    error = OKLO_OR_DEFAULT(error, datagram->loss);
+    datagram->loss = datagram->options.on_error ? 0 : error;
+    report(datagram, error);
 }
 
 /* ---- Receiving ---- */
@@ -114,13 +122,14 @@ static void on_retry(oklo_loop *loop, oklo_timer *timer) {
     oklo_datagram *datagram = OKLO_CONTAINER_OF(timer, oklo_datagram, retry);
     int error = 0;
     datagram->in_callback = true;
+    report_loss(datagram, 0); /* One that a fork has left. */
     for (int i = 0; i < MESSAGES_PER_TURN && datagram->output_size; i++) {
         waiting_message *first = OKLO_LIST_FIRST(&datagram->output, waiting_message, link);
         error = send_now(datagram, first->data, first->size, &first->to);
         if (error == -EAGAIN)
             break;
         drop_first(datagram);
-        report(datagram, error);
+        report_loss(datagram, error);
     }
     if (datagram->output_size) {
         oklo_timer_start_at(loop, timer, oklo_loop_time(loop) + (error == -EAGAIN ? SEND_RETRY : 0),
@@ -133,11 +142,24 @@ static void on_retry(oklo_loop *loop, oklo_timer *timer) {
     leave_callbacks(datagram);
 }
 
+/* Sends what the kernel will take now, and drops the rest. Returns the first failure. */
+static int flush(oklo_datagram *datagram) {
+    int error = 0;
+    for (; datagram->output_size; drop_first(datagram)) {
+        waiting_message *first = OKLO_LIST_FIRST(&datagram->output, waiting_message, link);
+        if (!error)
+            error = send_now(datagram, first->data, first->size, &first->to);
+    }
+    return error == -EAGAIN ? -ECANCELED : error;
+}
+
 int oklo_datagram_send(oklo_datagram *datagram, const void *data, size_t size,
                        const oklo_address *to) {
     int error = datagram->output_size ? -EAGAIN : send_now(datagram, data, size, to);
     if (error != -EAGAIN)
         return error;
+    if (datagram->loop->closing)
+        return -ECANCELED;
     if (!oklo_timer_is_running(&datagram->retry))
         oklo_timer_start(datagram->loop, &datagram->retry, SEND_RETRY, on_retry);
     size_t room = datagram->options.output_limit - datagram->output_size;
@@ -188,11 +210,29 @@ static int start(oklo_datagram *datagram) {
     return error;
 }
 
+static bool cancel_datagram(oklo_resource *resource) {
+    oklo_datagram *datagram = OKLO_CONTAINER_OF(resource, oklo_datagram, resource);
+    int error = flush(datagram);
+    bool calls = (error || datagram->loss) && datagram->options.on_error;
+    datagram->in_callback = true;
+    report_loss(datagram, error);
+    leave_callbacks(datagram);
+    return calls;
+}
+
+/* What waits is the parent's to send. */
+static int after_fork(oklo_resource *resource) {
+    oklo_datagram *datagram = OKLO_CONTAINER_OF(resource, oklo_datagram, resource);
+    for (; datagram->output_size; drop_first(datagram))
+        datagram->loss = -ECANCELED;
+    return 0;
+}
+
 static void free_datagram(oklo_resource *resource) {
     oklo_datagram_destroy(OKLO_CONTAINER_OF(resource, oklo_datagram, resource));
 }
 
-static const oklo_resource_type datagram_type = {.free = free_datagram};
+static const oklo_resource_type datagram_type = {cancel_datagram, free_datagram, after_fork};
 
 int oklo_datagram_create(oklo_datagram **result, oklo_loop *loop,
                          const oklo_datagram_options *options) {
@@ -202,6 +242,8 @@ int oklo_datagram_create(oklo_datagram **result, oklo_loop *loop,
     *result = NULL;
     if (loop->closing)
         return -ECANCELED;
+    if (given.adopt ? given.local || given.peer || given.socket_hook.configure : given.fd > 0)
+        return -EINVAL;
     size_t input_size = given.on_message ? given.max_size : 0;
     oklo_datagram *datagram = oklo_loop_reallocate(loop, NULL, sizeof *datagram + input_size);
     if (!datagram)
@@ -218,11 +260,11 @@ int oklo_datagram_create(oklo_datagram **result, oklo_loop *loop,
     return 0;
 }
 
-void oklo_datagram_destroy(oklo_datagram *datagram) {
+int oklo_datagram_destroy(oklo_datagram *datagram) {
     if (!datagram)
-        return;
-    while (datagram->output_size)
-        drop_first(datagram);
+        return 0;
+    int error = flush(datagram);
+    error = OKLO_OR_DEFAULT(datagram->loss, error);
     oklo_resource_detach(&datagram->resource);
     oklo_timer_stop(datagram->loop, &datagram->retry);
     oklo_watcher_stop(datagram->loop, &datagram->watcher);
@@ -230,6 +272,7 @@ void oklo_datagram_destroy(oklo_datagram *datagram) {
     datagram->destroyed = true;
     if (!datagram->in_callback)
         oklo_loop_free(datagram->loop, datagram);
+    return error;
 }
 
 const oklo_address *oklo_datagram_address(const oklo_datagram *datagram) {

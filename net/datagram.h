@@ -39,7 +39,8 @@ typedef struct oklo_datagram_options {
     void (*on_message)(oklo_datagram *datagram, const oklo_datagram_message *message,
                        void *context);
     /* Optional: a message that waited could not be sent, or the network has refused an earlier one,
-     * as with -ECONNREFUSED from a peer. The socket goes on working. */
+     * as with -ECONNREFUSED from a peer. The socket goes on working. -ECANCELED is for messages
+     * left unsent at teardown, or left to the parent in a child of fork. */
     void (*on_error)(oklo_datagram *datagram, int error, void *context);
     /* Optional: a send failed with -ENOBUFS, and nothing waits any longer. */
     void (*on_drain)(oklo_datagram *datagram, void *context);
@@ -47,15 +48,19 @@ typedef struct oklo_datagram_options {
 } oklo_datagram_options;
 
 /* Copies the options, which may be NULL. Errors: -ENOMEM, -ECANCELED during teardown, -EINVAL if
- * `fd` is of another type, and those of socket, bind and connect, such as -EADDRINUSE. */
+ * `fd` is of another type or lacks `adopt`, or `adopt` comes with an address or a hook, and those
+ * of socket, bind and connect, such as -EADDRINUSE. */
 int oklo_datagram_create(oklo_datagram **datagram, oklo_loop *loop,
                          const oklo_datagram_options *options);
 
-/* Closes the socket, drops what waits and frees it, from anywhere. NULL is ignored. */
-void oklo_datagram_destroy(oklo_datagram *datagram);
+/* Sends what waits, as far as the kernel has room, then closes the socket and frees it, from
+ * anywhere. Returns an error if a message was accepted but never sent, and on_error has not been
+ * told: -ECANCELED, or that of sendto. NULL is ignored. */
+int oklo_datagram_destroy(oklo_datagram *datagram);
 
 /* Sends now, or copies. `to` is NULL for the peer. Errors, after which the message is not sent:
- * -ENOBUFS past output_limit, -ENOMEM, and those of sendto, such as -EMSGSIZE. */
+ * -ENOBUFS past output_limit, -ENOMEM, -ECANCELED if it would wait during teardown, and those of
+ * sendto, such as -EMSGSIZE. */
 int oklo_datagram_send(oklo_datagram *datagram, const void *data, size_t size,
                        const oklo_address *to);
 

@@ -195,6 +195,10 @@ static oklo_lookup *find_or_add(oklo_resolver *resolver, const char *name) {
 
 int oklo_resolve(oklo_resolver *resolver, oklo_resolution *resolution, const char *host,
                  uint16_t port, oklo_resolution_callback *callback) {
+    if (resolution->lookup)
+        return -EALREADY;
+    if (!callback)
+        return -EINVAL;
     int error = resolver->loop->closing ? -ECANCELED : oklo_host_check(host);
     if (error)
         return error;
@@ -280,7 +284,14 @@ static bool cancel_resolver(oklo_resource *resource) {
 }
 
 static void free_resolver(oklo_resource *resource) {
-    oklo_resolver_destroy(OKLO_CONTAINER_OF(resource, oklo_resolver, resource));
+    oklo_resolver *resolver = OKLO_CONTAINER_OF(resource, oklo_resolver, resource);
+    oklo_link orphans;
+    clear(resolver, &orphans);
+    while (oklo_list_pop(&orphans))
+        continue;
+    oklo_resource_detach(resource);
+    oklo_table_free(resolver->loop, &resolver->table);
+    oklo_loop_free(resolver->loop, resolver);
 }
 
 /* The threads were left in the parent, so their lookups begin again. */
@@ -307,10 +318,12 @@ int oklo_resolver_create(oklo_resolver **result, oklo_loop *loop,
     *result = NULL;
     if (loop->closing)
         return -ECANCELED;
+    oklo_resolver_options given = options ? *options : (oklo_resolver_options){0};
+    if ((given.start && given.look_up) || (given.abandon && !given.start))
+        return -EINVAL;
     oklo_resolver *resolver = oklo_loop_allocate(loop, sizeof *resolver);
     if (!resolver)
         return -ENOMEM;
-    oklo_resolver_options given = options ? *options : (oklo_resolver_options){0};
     given.max_lookups = OKLO_OR_DEFAULT(given.max_lookups, 256);
     given.max_cached = OKLO_OR_DEFAULT(given.max_cached, 1024);
     given.cache_time = OKLO_OR_DEFAULT(given.cache_time, 10 * OKLO_SECOND);
@@ -338,13 +351,6 @@ int oklo_resolver_default(oklo_resolver **result, oklo_loop *loop) {
 }
 
 void oklo_resolver_destroy(oklo_resolver *resolver) {
-    if (!resolver)
-        return;
-    oklo_link orphans;
-    clear(resolver, &orphans);
-    while (oklo_list_pop(&orphans))
-        continue;
-    oklo_resource_detach(&resolver->resource);
-    oklo_table_free(resolver->loop, &resolver->table);
-    oklo_loop_free(resolver->loop, resolver);
+    if (resolver && resolver->resource.type != &default_type)
+        free_resolver(&resolver->resource);
 }

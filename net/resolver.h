@@ -38,16 +38,18 @@ typedef struct oklo_resolver_options {
     oklo_time cache_time; /* Default 10 s. */
 } oklo_resolver_options;
 
-/* `options` may be NULL. Errors: -ENOMEM, -ECANCELED during teardown. */
+/* `options` may be NULL. Errors: -EINVAL if they mix the two ways of looking up, -ENOMEM,
+ * -ECANCELED during teardown. */
 int oklo_resolver_create(oklo_resolver **resolver, oklo_loop *loop,
                          const oklo_resolver_options *options);
 
-/* The loop's own resolver, made on first use with the defaults. It is not the caller's to destroy.
+/* The loop's own resolver, made on first use with the defaults.
  * Errors: as oklo_resolver_create. */
 int oklo_resolver_default(oklo_resolver **resolver, oklo_loop *loop);
 
 /* Stops any resolutions and frees the resolver, from anywhere. It waits up to 100 ms for threads
- * that have only just begun, and leaves the rest to end by themselves. NULL is ignored. */
+ * that have only just begun, and leaves the rest to end by themselves. NULL is ignored, and so is
+ * the loop's own resolver, which others share. */
 void oklo_resolver_destroy(oklo_resolver *resolver);
 
 /* Copies the addresses. With no error and no address, the error is OKLO_ENONAME. */
@@ -72,7 +74,8 @@ struct oklo_resolution {
 
 /* Calls back once, later, and keeps the loop alive until then; there is no timeout. `host` is
  * copied. It is a name, or anything that oklo_address_parse takes, which needs no lookup.
- * Errors: OKLO_EADDRESS, -ENAMETOOLONG, -ENOMEM, -ECANCELED during teardown. */
+ * Errors: OKLO_EADDRESS, -ENAMETOOLONG, -ENOMEM, -EALREADY if the resolution is under way, -EINVAL
+ * without a callback, -ECANCELED during teardown. */
 int oklo_resolve(oklo_resolver *resolver, oklo_resolution *resolution, const char *host,
                  uint16_t port, oklo_resolution_callback *callback);
 

@@ -221,9 +221,13 @@ static void watch(oklo_child *child) {
 
 /* A closed descriptor must be refused before one of our own takes its number. */
 static int check(const oklo_child_options *options) {
-    for (int i = 0; i < STDIO_COUNT; i++)
-        if (options->stdio[i].kind == OKLO_STDIO_FD && fcntl(options->stdio[i].fd, F_GETFD) < 0)
+    for (int i = 0; i < STDIO_COUNT; i++) {
+        oklo_stdio stdio = options->stdio[i];
+        if (stdio.kind == OKLO_STDIO_FD && fcntl(stdio.fd, F_GETFD) < 0)
             return -EBADF;
+        if ((unsigned)stdio.kind > OKLO_STDIO_PIPE || (stdio.kind != OKLO_STDIO_FD && stdio.fd > 0))
+            return -EINVAL;
+    }
     return options->arguments && options->arguments[0] ? 0 : -EINVAL;
 }
 

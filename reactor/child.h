@@ -49,8 +49,8 @@ typedef struct oklo_child_options {
 } oklo_child_options;
 
 /* Starts a program with no signal blocked or ignored. It keeps the loop alive until it exits.
- * Errors: -ENOENT, -EACCES and the others of exec and chdir; -EINVAL without arguments; -EBADF,
- * -EMFILE, -ENOMEM, -EAGAIN; -ECANCELED during teardown. */
+ * Errors: -ENOENT, -EACCES and the others of exec and chdir; -EINVAL without arguments, or for an
+ * `fd` without OKLO_STDIO_FD; -EBADF, -EMFILE, -ENOMEM, -EAGAIN; -ECANCELED during teardown. */
 int oklo_child_start(oklo_child **child, oklo_loop *loop, const oklo_child_options *options);
 
 /* Gives the caller our non-blocking end of the pipe to the child's descriptor `number`, or -EBADF.

@@ -15,6 +15,7 @@ struct oklo_file {
     oklo_file_options options;
     oklo_link requests; /* Those that wait behind the current one. */
     size_t request_count;
+    bool closing;
     oklo_task refusal; /* Fails the current request, later, if its job could not start. */
     oklo_job job;
 
@@ -33,7 +34,7 @@ static int or_errno(int result) {
 
 static int perform_open(oklo_file *file, oklo_file_request *request) {
     (void)request;
-    /* O_NONBLOCK means nothing to a regular file, but a FIFO would hold the worker for ever. */
+    /* Without O_NONBLOCK, a FIFO would hold the worker for ever. */
     int flags = file->options.flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     file->fd = open(file->path, flags, file->options.mode);
     return or_errno(file->fd);
@@ -114,7 +115,7 @@ static void complete(oklo_file *file, int error) {
     error = OKLO_OR_DEFAULT(file->failure, error);
     if (request->perform != perform_read && request->perform != perform_stat)
         file->failure = error;
-    file->current = NULL;
+    file->current = request->pending = NULL;
     file->request_count--;
     if (request->perform == perform_close)
         free_file(&file->resource);
@@ -146,12 +147,24 @@ static void advance(oklo_file *file) {
     }
 }
 
-static int submit(oklo_file *file, oklo_file_request *request, oklo_file_request model) {
-    if (file->loop->closing)
+static int check(const oklo_loop *loop, const oklo_file_request *request,
+                 oklo_file_callback *callback) {
+    if (loop->closing)
         return -ECANCELED;
+    if (request->pending == request)
+        return -EALREADY;
+    return callback ? 0 : -EINVAL;
+}
+
+static int submit(oklo_file *file, oklo_file_request *request, oklo_file_request model) {
+    int error = file->closing ? -EBADF : check(file->loop, request, model.callback);
+    if (error)
+        return error;
     if (file->request_count >= file->options.max_requests && model.perform != perform_close)
         return OKLO_EQUEUE_FULL;
     *request = model;
+    request->pending = request;
+    file->closing = model.perform == perform_close;
     oklo_list_append(&file->requests, &request->link);
     file->request_count++;
     advance(file);
@@ -175,6 +188,8 @@ int oklo_file_read(oklo_file *file, oklo_file_request *request, void *data, size
 
 int oklo_file_write(oklo_file *file, oklo_file_request *request, const void *data, size_t size,
                     uint64_t offset, oklo_file_callback *callback) {
+    if (offset != OKLO_FILE_NEXT && (file->options.flags & O_APPEND))
+        return -EINVAL; /* Linux would append it. */
     return submit_transfer(file, request, REQUEST(perform_write), data, size, offset);
 }
 
@@ -218,10 +233,12 @@ int oklo_file_open(oklo_file **result, oklo_loop *loop, oklo_file_request *reque
     given.mode = OKLO_OR_DEFAULT(given.mode, 0666);
     given.max_requests = OKLO_OR_DEFAULT(given.max_requests, 4096);
     *result = NULL;
-    if (loop->closing)
-        return -ECANCELED;
+    bool only_reads = (given.flags & O_ACCMODE) == O_RDONLY;
+    int error = only_reads && (given.flags & O_TRUNC) ? -EINVAL : check(loop, request, callback);
+    if (error)
+        return error;
     size_t size = strlen(path) + 1;
-    int error = given.workers ? 0 : oklo_workers_default(&given.workers, loop);
+    error = given.workers ? 0 : oklo_workers_default(&given.workers, loop);
     oklo_file *file = error ? NULL : oklo_loop_allocate(loop, sizeof *file + size);
     if (!file)
         return -ENOMEM;

@@ -23,12 +23,13 @@ typedef struct oklo_file_request oklo_file_request;
  * or of oklo_job_start, or -ECANCELED at teardown and in a child of fork. */
 typedef void oklo_file_callback(oklo_file_request *request, int error);
 
-/* The caller embeds it. It and its data are the file's until it calls back. */
+/* The caller embeds it, zeroed at first. It and its data are the file's until it calls back. */
 struct oklo_file_request {
     size_t count; /* Result: the bytes read or written, even after an error. */
 
     /* Private. */
     oklo_link link;
+    oklo_file_request *pending; /* Itself, until it calls back. */
     int (*perform)(oklo_file *file, oklo_file_request *request);
     oklo_file_callback *callback;
     void *data;
@@ -48,18 +49,19 @@ typedef struct oklo_file_options {
 
 /* Copies the path. The file must be closed even if the callback brings an error. Pipes and devices
  * give -EAGAIN rather than wait: they belong in a stream. `options` may be NULL.
- * Errors: -ENOMEM, -ECANCELED during teardown. */
+ * Errors: as for a request; -ENOMEM; -EINVAL for O_TRUNC on a file that is only read. */
 int oklo_file_open(oklo_file **file, oklo_loop *loop, oklo_file_request *request, const char *path,
                    const oklo_file_options *options, oklo_file_callback *callback);
 
 /* ---- Requests ----
- * Errors, after which nothing is called: OKLO_EQUEUE_FULL, -ECANCELED during teardown. */
+ * Errors, after which nothing is called: OKLO_EQUEUE_FULL, -EBADF after the close, -EALREADY if
+ * the request has yet to call back, -EINVAL without a callback, -ECANCELED during teardown. */
 
 /* Reads fewer than `size` bytes only at the end of the file. */
 int oklo_file_read(oklo_file *file, oklo_file_request *request, void *data, size_t size,
                    uint64_t offset, oklo_file_callback *callback);
 
-/* Writes all of the bytes, or fails. */
+/* Writes all of the bytes, or fails. With O_APPEND, any offset but OKLO_FILE_NEXT is -EINVAL. */
 int oklo_file_write(oklo_file *file, oklo_file_request *request, const void *data, size_t size,
                     uint64_t offset, oklo_file_callback *callback);
 

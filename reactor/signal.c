@@ -193,7 +193,9 @@ int oklo_signal_start(oklo_loop *loop, oklo_signal *watcher, int number,
                       oklo_signal_callback *callback) {
     if (oklo_link_is_listed(&watcher->link))
         return -EALREADY;
-    if (number <= 0 || number >= SIGNAL_LIMIT)
+    /* A fault recurs as soon as its handler returns, so the loop would never get to it. */
+    bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
+    if (number <= 0 || number >= SIGNAL_LIMIT || is_fault || !callback)
         return -EINVAL;
     if (loop->closing)
         return -ECANCELED;

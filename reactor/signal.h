@@ -25,8 +25,9 @@ struct oklo_signal {
 };
 
 /* Every watcher of a signal is called, on every loop. A watcher does not keep its loop alive; see
- * oklo_loop_hold. Errors: -EINVAL if the signal cannot be caught, -EALREADY if the watcher is
- * started, -ENOMEM, -EMFILE, -ECANCELED during teardown. */
+ * oklo_loop_hold. Errors: -EINVAL without a callback, or if the signal cannot be caught or is a
+ * fault, such as SIGSEGV; -EALREADY if the watcher is started, -ENOMEM, -EMFILE, -ECANCELED during
+ * teardown. */
 int oklo_signal_start(oklo_loop *loop, oklo_signal *watcher, int number,
                       oklo_signal_callback *callback);
 

@@ -102,12 +102,17 @@ int oklo_job_start(oklo_workers *workers, oklo_job *job, oklo_job_function *work
                    oklo_job_callback *callback) {
     if (workers->loop->closing || workers->destroyed)
         return -ECANCELED;
+    if (job->pending == job)
+        return -EALREADY;
+    if (!work || !callback)
+        return -EINVAL;
     if (workers->job_count == workers->options.max_jobs)
         return OKLO_EQUEUE_FULL;
     int error = workers->thread_count ? 0 : add_thread(workers);
     if (error)
         return error;
     *job = (oklo_job){.workers = workers, .work = work, .callback = callback, .stage = QUEUED};
+    job->pending = job;
     oklo_list_append(&workers->jobs, &job->link);
     workers->job_count++;
     oklo_loop_hold(workers->loop);
@@ -162,6 +167,7 @@ static void on_finished(oklo_loop *loop, oklo_post *post) {
         oklo_job *job = job_of(link);
         oklo_list_remove(&job->link);
         job->workers = NULL;
+        job->pending = NULL;
         workers->job_count--;
         oklo_loop_release(loop);
         job->callback(loop, job, job->stage == DONE ? 0 : -ECANCELED);
@@ -284,7 +290,7 @@ int oklo_workers_default(oklo_workers **result, oklo_loop *loop) {
 }
 
 void oklo_workers_destroy(oklo_workers *workers) {
-    if (!workers)
+    if (!workers || workers->resource.type == &default_type)
         return;
     workers->destroyed = true;
     cancel_jobs(workers);

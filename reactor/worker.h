@@ -20,13 +20,13 @@ typedef struct oklo_workers_options {
 int oklo_workers_create(oklo_workers **workers, oklo_loop *loop,
                         const oklo_workers_options *options);
 
-/* The loop's own pool, made on first use with the defaults. It is not the caller's to destroy.
+/* The loop's own pool, made on first use with the defaults.
  * Errors: as oklo_workers_create. */
 int oklo_workers_default(oklo_workers **workers, oklo_loop *loop);
 
 /* Cancels the jobs that have not begun, and frees the pool once every job has called back. It does
  * not wait for that, whereas a loop's teardown does. It may be called from a callback. NULL is
- * ignored. */
+ * ignored, and so is the loop's own pool, which others share. */
 void oklo_workers_destroy(oklo_workers *workers);
 
 typedef struct oklo_job oklo_job;
@@ -38,9 +38,10 @@ typedef void oklo_job_function(oklo_job *job);
  * done, or else -ECANCELED. In a child of fork, all work that had not finished is cancelled. */
 typedef void oklo_job_callback(oklo_loop *loop, oklo_job *job, int error);
 
-/* The caller embeds it. Its members are private. */
+/* The caller embeds it, zeroed at first. Its members are private. */
 struct oklo_job {
     oklo_link link, stage_link;
+    oklo_job *pending; /* Itself, until it calls back. */
     oklo_workers *workers;
     oklo_job_function *work;
     oklo_job_callback *callback;
@@ -48,7 +49,8 @@ struct oklo_job {
 };
 
 /* Jobs begin in order. Until it calls back, the job is the pool's and keeps the loop alive.
- * Errors: OKLO_EQUEUE_FULL, -EAGAIN if no thread can start, -ECANCELED during teardown. */
+ * Errors: OKLO_EQUEUE_FULL, -EAGAIN if no thread can start, -EALREADY if the job has yet to call
+ * back, -EINVAL without both functions, -ECANCELED during teardown. */
 int oklo_job_start(oklo_workers *workers, oklo_job *job, oklo_job_function *work,
                    oklo_job_callback *callback);
 

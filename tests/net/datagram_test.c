@@ -1,3 +1,4 @@
+#include "../support/gate.h"
 #include "../support/network.h"
 #include "../support/test.h"
 
@@ -143,6 +144,69 @@ TEST(a_waiting_message_that_fails_is_reported) {
     close(fds[1]);
     assert_ok(oklo_loop_run(loop));
     ck_assert_int_lt(last_error, 0);
+}
+END_TEST
+
+static int take_all(int fd) {
+    int count = 0;
+    for (int number; recv(fd, &number, sizeof number, MSG_DONTWAIT) > 0;)
+        count++;
+    return count;
+}
+
+TEST_EACH(the_end_sends_what_waits_or_says_that_it_could_not, 0, 4) {
+    int fds[2];
+    int sent = fill(fds);
+    bool has_room = _i & 1;
+    int received = has_room ? take_all(fds[1]) : 0;
+    if (_i & 2)
+        test_destroy_loop();
+    else
+        last_error = oklo_datagram_destroy(client);
+    int late = take_all(fds[1]);
+    ck_assert_int_gt(late, 0);
+    assert_error(last_error, received + late == sent ? 0 : -ECANCELED);
+    ck_assert(has_room || last_error);
+    close(fds[1]);
+}
+END_TEST
+
+TEST(without_on_error_a_loss_is_reported_at_the_end) {
+    int fds[2];
+    assert_ok(socketpair(AF_UNIX, SOCK_DGRAM, 0, fds));
+    assert_ok(
+        oklo_datagram_create(&client, loop, &(oklo_datagram_options){.adopt = true, .fd = fds[0]}));
+    while (!oklo_loop_is_alive(loop))
+        assert_ok(oklo_datagram_send(client, "a", 1, NULL));
+    close(fds[1]);
+    assert_ok(oklo_loop_run(loop));
+    ck_assert_int_lt(oklo_datagram_destroy(client), 0);
+}
+END_TEST
+
+static bool sends_nothing(void) {
+    return oklo_loop_run(loop) == 0 && last_error == -ECANCELED;
+}
+
+TEST(a_child_of_fork_does_not_send_what_waits_again) {
+    int fds[2];
+    fill(fds);
+    take_all(fds[1]);
+    gate_in_child(sends_nothing);
+    ck_assert_int_eq(take_all(fds[1]), 0);
+    close(fds[1]);
+}
+END_TEST
+
+TEST(options_that_would_be_ignored_are_refused) {
+    int fds[2];
+    oklo_address peer;
+    assert_ok(socketpair(AF_UNIX, SOCK_DGRAM, 0, fds) || oklo_address_parse(&peer, "127.0.0.1", 1));
+    oklo_datagram_options options = {.fd = fds[0]};
+    assert_error(oklo_datagram_create(&client, loop, &options), -EINVAL);
+    options = (oklo_datagram_options){.adopt = true, .fd = fds[0], .peer = &peer};
+    assert_error(oklo_datagram_create(&client, loop, &options), -EINVAL);
+    assert_ok(close(fds[0]) || close(fds[1]));
 }
 END_TEST
 

@@ -58,7 +58,7 @@ static void abandon(oklo_lookup *lookup, void *context) {
 }
 
 static void create(oklo_resolver_options options) {
-    options.look_up = look_up;
+    options.look_up = options.start ? NULL : look_up;
     assert_ok(oklo_resolver_create(&resolver, loop, &options));
 }
 
@@ -286,5 +286,25 @@ static void resolve_without_memory(void) {
 
 TEST(each_allocation_may_fail) {
     test_fail_each_allocation(resolve_without_memory);
+}
+END_TEST
+
+static void never_start(oklo_lookup *lookup, const char *name, void *context) {
+    (void)lookup, (void)context;
+    ck_abort_msg("looked up %s", name);
+}
+
+TEST(misuse_is_refused_and_harms_no_resolution) {
+    static query asked;
+    oklo_resolver_options both = {.look_up = look_up, .start = never_start};
+    assert_error(oklo_resolver_create(&resolver, loop, &both), -EINVAL);
+    assert_ok(oklo_resolver_default(&resolver, loop));
+    assert_error(oklo_resolve(resolver, &asked.resolution, "127.0.0.1", 1, NULL), -EINVAL);
+    assert_ok(oklo_resolve(resolver, &asked.resolution, "127.0.0.1", 1, on_resolved));
+    assert_error(oklo_resolve(resolver, &asked.resolution, "::1", 2, on_resolved), -EALREADY);
+    oklo_resolver_destroy(resolver);
+    assert_ok(oklo_loop_run(loop));
+    ck_assert_int_eq(asked.calls, 1);
+    ck_assert_str_eq(asked.first, "127.0.0.1:1");
 }
 END_TEST

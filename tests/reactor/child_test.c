@@ -199,3 +199,8 @@ TEST(l12_a_fork_leaves_its_parents_children_alone) {
     expect_end(0, SIGTERM, -1);
 }
 END_TEST
+
+TEST(a_descriptor_that_would_be_ignored_is_refused) {
+    assert_error(start((oklo_child_options){.arguments = SHELL(":"), .stdio[1].fd = 2}), -EINVAL);
+}
+END_TEST

@@ -157,3 +157,21 @@ TEST(each_allocation_may_fail) {
     test_fail_each_allocation(open_without_memory);
 }
 END_TEST
+
+TEST(misuse_is_refused_and_harms_no_other_request) {
+    oklo_file_options truncating = {.flags = O_TRUNC};
+    assert_error(oklo_file_open(&file, loop, &steps[0], "/dev/null", &truncating, on_done),
+                 -EINVAL);
+    assert_error(oklo_file_open(&file, loop, &steps[0], "/dev/null", NULL, NULL), -EINVAL);
+    open_file("/dev/null", (oklo_file_options){.flags = O_WRONLY | O_APPEND});
+    assert_error(oklo_file_write(file, &steps[0], "a", 1, OKLO_FILE_NEXT, on_done), -EALREADY);
+    assert_error(oklo_file_write(file, &steps[1], "a", 1, 0, on_done), -EINVAL);
+    assert_error(oklo_file_close(file, &steps[1], NULL), -EINVAL);
+    assert_ok(oklo_file_close(file, &steps[1], on_done));
+    assert_error(oklo_file_write(file, &steps[2], "a", 1, OKLO_FILE_NEXT, on_done), -EBADF);
+    assert_error(oklo_file_close(file, &steps[2], on_done), -EBADF);
+    assert_ok(oklo_loop_run(loop));
+    ck_assert_int_eq(done, 2);
+    assert_errors(0, 0);
+}
+END_TEST

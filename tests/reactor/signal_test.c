@@ -169,3 +169,9 @@ TEST(l15_a_failed_start_changes_nothing) {
     test_fail_each_allocation(start_short_of_memory);
 }
 END_TEST
+
+TEST(a_watcher_that_could_never_be_called_is_refused) {
+    assert_error(oklo_signal_start(loop, &probes[0].watcher, SIGSEGV, record), -EINVAL);
+    assert_error(oklo_signal_start(loop, &probes[0].watcher, SIGUSR1, NULL), -EINVAL);
+}
+END_TEST

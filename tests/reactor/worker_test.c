@@ -185,3 +185,17 @@ TEST(each_allocation_may_fail) {
     test_fail_each_allocation(create_without_memory);
 }
 END_TEST
+
+TEST(misuse_is_refused_and_harms_no_job) {
+    static chore only;
+    gate_open();
+    assert_ok(oklo_workers_default(&workers, loop));
+    oklo_workers_destroy(workers);
+    assert_error(oklo_job_start(workers, &only.job, NULL, on_done), -EINVAL);
+    assert_error(oklo_job_start(workers, &only.job, work, NULL), -EINVAL);
+    assert_ok(oklo_job_start(workers, &only.job, work, on_done));
+    assert_error(oklo_job_start(workers, &only.job, work, on_done), -EALREADY);
+    assert_ok(oklo_loop_run(loop));
+    assert_outcome(&only, true);
+}
+END_TEST
