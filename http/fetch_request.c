@@ -47,8 +47,14 @@ static void write_whole_body(oklo_http_fetch *fetch) {
     end_upload(fetch);
 }
 
+static bool awaits_first_drain(const oklo_http_fetch *fetch) {
+    return oklo_link_is_listed(&fetch->task.link);
+}
+
+/* Before the first drain, any other is one that the stream owed to its last borrower. */
 static bool is_uploading(const oklo_http_fetch *fetch) {
-    return fetch->upload == OKLO_UPLOAD_OPEN && fetch->state != OKLO_FETCH_ENDED;
+    return fetch->upload == OKLO_UPLOAD_OPEN && fetch->state != OKLO_FETCH_ENDED &&
+           !awaits_first_drain(fetch);
 }
 
 void oklo_fetch_on_drain(oklo_stream *stream, void *context) {
@@ -71,8 +77,7 @@ static void on_first_drain(oklo_loop *loop, oklo_task *task) {
 static int check_writable(const oklo_http_fetch *fetch) {
     if (!fetch->on_drain || fetch->state == OKLO_FETCH_ENDED)
         return -EPIPE;
-    bool awaits_first_drain = oklo_link_is_listed(&fetch->task.link);
-    if (fetch->upload == OKLO_UPLOAD_NOT_BEGUN || awaits_first_drain)
+    if (fetch->upload == OKLO_UPLOAD_NOT_BEGUN || awaits_first_drain(fetch))
         return -EAGAIN;
     return fetch->upload == OKLO_UPLOAD_OPEN ? 0 : -EPIPE;
 }

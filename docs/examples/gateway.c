@@ -14,7 +14,7 @@
 
 #define GRACE (30 * OKLO_SECOND)
 
-enum { MOST_BACKENDS = 256, MOST_CLIENTS = 65536 };
+enum { MOST_BACKENDS = 256, MOST_CLIENTS = 65536, SPARE_DESCRIPTORS = 16 };
 
 static const char help[] =
     "Usage: gateway --backend HOST:PORT [--backend HOST:PORT]... [OPTION]...\n"
@@ -164,10 +164,11 @@ static settings read_settings(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     settings chosen = read_settings(argc, argv);
-    /* Every client may need a backend connection of its own, and keep it for as long as it likes.
-     */
+    /* Every client may need a backend connection of its own, for as long as it likes. The spare
+     * descriptors are for the loop, the listeners and name lookups. */
+    size_t descriptors = claim_descriptors((size_t)2 * MOST_CLIENTS + SPARE_DESCRIPTORS);
     chosen.server.max_connections = chosen.client.pool.max_connections =
-        claim_descriptors((size_t)2 * MOST_CLIENTS) / 2;
+        descriptors < SPARE_DESCRIPTORS + 2 ? 1 : (descriptors - SPARE_DESCRIPTORS) / 2;
     oklo_loop *loop;
     int error = oklo_loop_create(&loop, NULL);
     if (!error)

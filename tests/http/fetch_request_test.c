@@ -1,4 +1,5 @@
 /* What a fetch sends, and what it refuses to. */
+#include "../../net/stream_private.h"
 #include "../support/fetching.h"
 
 #include <oklo/http/url.h>
@@ -246,6 +247,22 @@ TEST(streams_chunks) {
                     "Transfer-Encoding: chunked\r\n\r\na\r\n0123456789\r\n0\r\n\r\n");
     test_answer_hello(peer, &fetch);
     ck_assert(drains == 1 && test_idle_connections() == 1);
+    test_origins_close();
+}
+END_TEST
+
+TEST(a_drain_owed_to_the_last_borrower_invites_no_write) {
+    test_client_open((oklo_http_client_options){0});
+    test_warm_connection();
+    oklo_lease lease = {0};
+    oklo_endpoint endpoint = {.host = "127.0.0.1", .port = origin.port};
+    assert_ok(oklo_pool_acquire(oklo_http_client_pool(client), &lease, &endpoint));
+    oklo_stream_await_drain(lease.stream);
+    oklo_pool_release(&lease);
+    oklo_pool_release(&lease); /* It is over, so this is harmless. */
+    start_fetch(&fetch, .method = "PUT", .on_drain = count_drain);
+    test_settle();
+    ck_assert_int_eq(drains, 1);
     test_origins_close();
 }
 END_TEST
