@@ -252,13 +252,19 @@ static void discard(oklo_http_exchange *exchange, oklo_http_piece *piece) {
     piece->size = 0; /* A borrowed piece still has to be released. */
 }
 
+/* A stream whose send has failed refuses output before it reports its end. What the response then
+ * lacks is no mistake of the handler's. */
+static OKLO_COLD int blame(const oklo_http_exchange *exchange, int mistake) {
+    return exchange->stream && exchange->stream->output_closed ? -EPIPE : mistake;
+}
+
 static int write_piece(oklo_http_request *request, oklo_http_piece piece) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
     oklo_exchange_state *state = &exchange->state;
     if (state->error)
         return -EPIPE;
     if (!request->status || !state->with_handler)
-        return -EINVAL;
+        return blame(exchange, -EINVAL);
     if (!state->sends_body)
         discard(exchange, &piece);
     if (piece.size > state->unwritten)
@@ -371,12 +377,12 @@ static int end_body(oklo_http_exchange *exchange) {
     if (state->error)
         return -EPIPE;
     if (!exchange->request.status || !state->with_handler)
-        return -EINVAL;
+        return blame(exchange, -EINVAL);
     if (state->chunked)
         return oklo_http_write_last_chunk(exchange->stream,
                                           oklo_buffer_slice(&exchange->response_fields));
     if (state->sends_body && state->unwritten && state->unwritten != OKLO_HTTP_UNKNOWN_LENGTH)
-        return OKLO_EBODY_LENGTH;
+        return blame(exchange, OKLO_EBODY_LENGTH);
     state->unwritten = 0;
     return 0;
 }

@@ -76,6 +76,7 @@ typedef struct oklo_exchange_state {
     bool finished;     /* The handler has finished it. */
     bool paused;
     bool told_of_abort;
+    bool has_keepalive; /* TCP's, for a request that has waited long. */
     bool owes_continue; /* The client waits for "100 Continue". */
     bool keep_alive, chunked, sends_body;
     bool is_sized;    /* The handler has declared its response's length. */

@@ -18,6 +18,12 @@
 #define SHARED_PORT SO_REUSEPORT
 #endif
 
+#ifdef TCP_KEEPIDLE
+#define KEEPALIVE_IDLE TCP_KEEPIDLE
+#else
+#define KEEPALIVE_IDLE TCP_KEEPALIVE
+#endif
+
 static ssize_t or_errno(ssize_t result) {
     return result < 0 ? -errno : result;
 }
@@ -28,6 +34,11 @@ int oklo_socket_set(int fd, int level, int option, int value) {
 
 int oklo_socket_share_port(int fd) {
     return oklo_socket_set(fd, SOL_SOCKET, SHARED_PORT, 1);
+}
+
+void oklo_socket_keep_alive(int fd, int seconds) {
+    oklo_socket_set(fd, IPPROTO_TCP, KEEPALIVE_IDLE, seconds);
+    oklo_socket_set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 /* ---- Making sockets ---- */

@@ -25,6 +25,9 @@ void oklo_socket_prepare(int fd);
 int oklo_socket_set(int fd, int level, int option, int value);
 int oklo_socket_share_port(int fd);
 
+/* Has TCP ask after its peer whenever the connection has been silent for that long. */
+void oklo_socket_keep_alive(int fd, int seconds);
+
 /* `more` promises that more bytes, or the end, follow at once and may share a packet. */
 ssize_t oklo_socket_send(int fd, const struct iovec *parts, int count, bool more);
 

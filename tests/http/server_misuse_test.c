@@ -107,6 +107,21 @@ TEST(a_deadline_cuts_short_a_response_that_has_begun) {
     peer_close(&client);
 }
 
+TEST(a_silent_response_keeps_a_client_that_waits_and_notices_one_that_has_gone) {
+    test_freeze_clock();
+    oklo_http_request *request = park(GET("/park"));
+    assert_ok(oklo_http_begin(request, 200, NULL, OKLO_HTTP_UNKNOWN_LENGTH));
+    reply_read_head(&client);
+    peer_shutdown(&client);
+    pass_time(600 * OKLO_SECOND);
+    peer_expect_silence(&client);
+    ck_assert_int_eq(parked.aborts, 0);
+    peer_reset(&client);
+    pass_time(40 * OKLO_SECOND);
+    ck_assert_int_eq(parked.aborts, 1);
+    assert_error(oklo_http_end(request), -EPIPE);
+}
+
 /* ---- Fields ---- */
 
 TEST(a_field_that_must_be_single_replaces_the_one_before) {
