@@ -2,6 +2,7 @@
 #include "server_private.h"
 
 #include "../net/text_private.h"
+#include "../reactor/platform_private.h"
 #include "date_private.h"
 #include "write_private.h"
 
@@ -341,11 +342,12 @@ OKLO_COLD void oklo_response_fail(oklo_http_exchange *exchange, int status, int 
 }
 
 static int finish(oklo_http_exchange *exchange, int error) {
-    if (error) {
-        if (!exchange->state.with_handler) /* It is finished already, and that answer stands. */
-            return error;
-        oklo_response_fail(exchange, 500, error);
+    if (error && !exchange->state.with_handler) { /* It is finished already; that answer stands. */
+        oklo_memory_check(exchange);
+        return error;
     }
+    if (error)
+        oklo_response_fail(exchange, 500, error);
     exchange->state.finished = true;
     exchange->state.with_handler = false;
     if (!exchange->state.in_callback)

@@ -9,17 +9,26 @@
 
 #ifdef __ELF__
 /* Defined if any part of the program was built with AddressSanitizer, though this file was not. */
-extern void asan_init(void) __asm__("__asan_init") __attribute__((weak));
+extern void asan_load(const void *address) __asm__("__asan_load1") __attribute__((weak));
 
 bool oklo_memory_is_checked(void) {
     const char *preloaded = getenv("LD_PRELOAD");
-    return asan_init || (preloaded && strstr(preloaded, "vgpreload_memcheck"));
+    return asan_load || (preloaded && strstr(preloaded, "vgpreload_memcheck"));
+}
+
+void oklo_memory_check(const void *address) {
+    if (asan_load)
+        asan_load(address);
 }
 #else
 #include <dlfcn.h>
 
 bool oklo_memory_is_checked(void) {
-    return dlsym(RTLD_DEFAULT, "__asan_init") != NULL;
+    return dlsym(RTLD_DEFAULT, "__asan_load1") != NULL;
+}
+
+void oklo_memory_check(const void *address) {
+    (void)address;
 }
 #endif
 

@@ -7,6 +7,9 @@
 /* Whether the process runs under AddressSanitizer or valgrind's memcheck. */
 bool oklo_memory_is_checked(void);
 
+/* Has AddressSanitizer report the address if it is freed, even if the library was built without. */
+void oklo_memory_check(const void *address);
+
 int oklo_fd_set_nonblocking(int fd);
 int oklo_fd_set_close_on_exec(int fd);
 
