@@ -112,7 +112,8 @@ static void send_json(oklo_http_request *request, void (*write)(oklo_json *json,
     oklo_buffer buffer = {0};
     oklo_json json = {.loop = request->loop, .buffer = &buffer};
     write(&json, context);
-    send_buffer(request, "application/json", &buffer, json.error);
+    send_buffer(request, "application/json", &buffer,
+                json.depth && !json.error ? -EINVAL : json.error);
 }
 
 static void write_stats(oklo_json *json, void *stats) {

@@ -12,12 +12,21 @@
 extern "C" {
 #endif
 
-/* Set the first two members and zero the rest. */
+enum { OKLO_JSON_MAX_DEPTH = 511 };
+
+/* It writes one document. Set the first two members and zero the rest. */
 typedef struct oklo_json {
     oklo_loop *loop;
     oklo_buffer *buffer;
-    int error;       /* 0 or -ENOMEM. */
-    bool owes_comma; /* Private. */
+    /* -ENOMEM, or -EINVAL for what would not be JSON: a missing or stray key, a wrong bracket, an
+     * empty raw value, a second document, or nesting past OKLO_JSON_MAX_DEPTH. */
+    int error;
+    unsigned depth; /* Brackets still open. */
+
+    /* Private. */
+    bool owes_comma;
+    uint8_t
+        objects[OKLO_JSON_MAX_DEPTH / 8 + 1]; /* A bit for each depth: whether it is an object. */
 } oklo_json;
 
 /* `bracket` is '{' or '[' to open, and '}' or ']' to close. */

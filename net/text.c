@@ -2,7 +2,8 @@
 
 #include "text_private.h"
 
-#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 /* Returns the size of the UTF-8 character at the front of `text`, or 0 if it is malformed. */
 static size_t decode(const char *text, size_t size, uint32_t *code) {
@@ -66,15 +67,17 @@ char *oklo_text_escape(char *out, oklo_slice text, oklo_text_style style) {
     return out;
 }
 
-/* Places past a double's fifteen digits would be noise. */
+/* Writes it without an exponent, or returns NULL if that takes more than nine places or, for a
+ * fraction, the fifteen digits that are sure to read back the same. */
 static char *put_decimal(char *out, double number) {
+    if (number < 1e19 && (double)(uint64_t)number == number)
+        return oklo_put_number(out, (uint64_t)number, 10);
     uint64_t scale = 1000000000;
-    while (scale > 1 && number * (double)scale >= 1e15)
-        scale /= 10;
-    uint64_t scaled = (uint64_t)(number * (double)scale + (scale > 1 ? 0.5 : 0));
-    out = oklo_put_number(out, scaled / scale, 10);
-    if (scaled % scale)
-        *out++ = '.';
+    uint64_t scaled = number < 1e6 ? (uint64_t)(number * (double)scale + 0.5) : 0;
+    double read_back = (double)scaled / (double)scale;
+    if (read_back != number)
+        return NULL;
+    out = oklo_put_text(oklo_put_number(out, scaled / scale, 10), ".");
     while ((scaled %= scale) != 0) {
         scale /= 10;
         *out++ = (char)('0' + scaled / scale);
@@ -82,16 +85,29 @@ static char *put_decimal(char *out, double number) {
     return out;
 }
 
+/* The shortest of libc's forms that reads back the same. Its decimal point is the locale's, which
+ * may take several bytes, and digits follow it. */
+static char *put_shortest(char *out, double number) {
+    char text[2 * OKLO_TEXT_NUMBER_SIZE];
+    for (int digits = 15; digits <= 17; digits++) {
+        (void)snprintf(text, sizeof text, "%.*g", digits, number);
+        if (strtod(text, NULL) == number)
+            break;
+    }
+    size_t whole = strspn(text, "0123456789e+-");
+    out = oklo_put(out, text, whole);
+    const char *fraction = strpbrk(text + whole, "0123456789");
+    return fraction ? oklo_put_text(oklo_put_text(out, "."), fraction) : out;
+}
+
+/* The macros of math.h would need libm on some systems. */
 char *oklo_text_number(char *out, double number) {
-    if (!isfinite(number))
+    if (!__builtin_isfinite(number))
         return oklo_put_text(out, "NaN");
-    if (number < 0) {
+    if (__builtin_signbit(number)) {
         *out++ = '-';
         number = -number;
     }
-    unsigned exponent = 0;
-    for (; number >= 1e19; exponent++)
-        number /= 10;
-    out = put_decimal(out, number);
-    return exponent ? oklo_put_number(oklo_put_text(out, "e"), exponent, 10) : out;
+    char *end = put_decimal(out, number);
+    return end ? end : put_shortest(out, number);
 }

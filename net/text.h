@@ -27,8 +27,8 @@ bool oklo_text_is_utf8(oklo_slice text);
 /* `out` needs room for OKLO_TEXT_GROWTH bytes for each of the text's. */
 char *oklo_text_escape(char *out, oklo_slice text, oklo_text_style style);
 
-/* Whole numbers up to 2^53 are exact; a fraction has up to nine places, and no trailing zero.
- * What is not finite is written as NaN. */
+/* Writes a short form that reads back as the same number, such as 12, 0.25 or 1.5e-10. What is not
+ * finite is written as NaN. `out` needs room for OKLO_TEXT_NUMBER_SIZE bytes. */
 char *oklo_text_number(char *out, double number);
 
 #ifdef __cplusplus

@@ -1,7 +1,9 @@
 #include "../support/test.h"
 
+#include <locale.h>
 #include <math.h>
 #include <oklo/net/text.h>
+#include <stdlib.h>
 
 static const struct {
     const char *given, *styled[3];
@@ -36,10 +38,14 @@ static const struct {
     {-3, "-3"},
     {0.1, "0.1"},
     {1.05e-7, "0.000000105"},
-    {0.9999999999, "1"},
+    {0.9999999999, "0.9999999999"},
     {12345678.9, "12345678.9"},
     {9007199254740991.0, "9007199254740991"},
-    {-1e20, "-1000000000000000000e2"},
+    {-1e20, "-1e+20"},
+    {1.5e-10, "1.5e-10"},
+    {0.30000000000000004, "0.30000000000000004"},
+    {-0.0, "-0"},
+    {-2.2250738585072014e-308, "-2.2250738585072014e-308"},
     {INFINITY, "NaN"},
 };
 
@@ -47,5 +53,33 @@ TEST_EACH(numbers_are_short_and_exact, 0, COUNT(numbers)) {
     char out[OKLO_TEXT_NUMBER_SIZE];
     *oklo_text_number(out, numbers[_i].given) = '\0';
     ck_assert_str_eq(out, numbers[_i].text);
+}
+END_TEST
+
+/* Even runs are any bits, and odd ones are times as statistics show them. */
+TEST(every_finite_number_reads_back_the_same) {
+    uint64_t bits = 1;
+    for (int i = 0; i < 20000; i++) {
+        bits = bits * 6364136223846793005 + 1442695040888963407;
+        double number = (double)(bits >> i % 64) / 1e9;
+        if (i % 2 == 0)
+            memcpy(&number, &bits, sizeof number);
+        char out[OKLO_TEXT_NUMBER_SIZE];
+        *oklo_text_number(out, number) = '\0';
+        if (isfinite(number) && strtod(out, NULL) != number)
+            ck_abort_msg("%a was written as %s", number, out);
+    }
+}
+END_TEST
+
+/* The first of these that is installed has another decimal point. */
+TEST(the_decimal_point_is_not_the_locale_s) {
+    static const char *const locales[] = {"ps_AF.UTF-8", "de_DE.UTF-8", "fr_FR.UTF-8", "C"};
+    for (size_t i = 0; !setlocale(LC_NUMERIC, locales[i]);)
+        i++;
+    char out[OKLO_TEXT_NUMBER_SIZE];
+    *oklo_text_number(out, 1.5e-10) = '\0';
+    ck_assert(setlocale(LC_NUMERIC, "C"));
+    ck_assert_str_eq(out, "1.5e-10");
 }
 END_TEST
