@@ -1,8 +1,9 @@
 /* A client for memcached's text protocol, and for the Kestrel queue server, which extends it.
  *
- * The client is a service from oklo_memcached_request to oklo_memcached_reply. A miss or a refused
- * store is a reply, with a status. An error from the server fails the call with OKLO_EREMOTE, and
- * the result then still has a reply, for its text: free a result whatever its error. */
+ * The client is a service from oklo_memcached_request to oklo_memcached_reply. A miss, a refused
+ * add or a late cas is a reply, with a status. An error from the server, or any other value that it
+ * does not store, fails the call with OKLO_EREMOTE. The result then still has a reply, for its
+ * text: free a result whatever its error. */
 #ifndef OKLO_NET_CODEC_MEMCACHED_H
 #define OKLO_NET_CODEC_MEMCACHED_H
 
@@ -52,7 +53,8 @@ typedef struct oklo_memcached_request {
 typedef enum oklo_memcached_status {
     OKLO_MEMCACHED_OK,
     OKLO_MEMCACHED_NOT_FOUND,  /* The key is missing, or one of the keys; or the queue is empty. */
-    OKLO_MEMCACHED_NOT_STORED, /* An add found the key there. */
+    OKLO_MEMCACHED_NOT_STORED, /* An add found the key there; or, with OKLO_EREMOTE, a full queue.
+                                */
     OKLO_MEMCACHED_CHANGED,    /* A cas came too late. */
     OKLO_MEMCACHED_ERROR       /* With OKLO_EREMOTE. */
 } oklo_memcached_status;

@@ -248,6 +248,8 @@ static int read_reply(oklo_memcached_block *block, oklo_codec_call *call, char *
     if (!read_outcome(reply, request->command, oklo_slice_make(line, line_size)) &&
         !read_error(reply, line, line_size))
         return OKLO_EFRAME;
+    if (reply->status == OKLO_MEMCACHED_NOT_STORED && request->command != OKLO_MEMCACHED_ADD)
+        reply->text = "NOT_STORED"; /* Only an add asks for that answer. */
     if (request->command == OKLO_KESTREL_OPEN && reply->items[0].found)
         return oklo_codec_keep_connection(&reply->connection, call);
     return 0;
@@ -258,12 +260,13 @@ static void free_reply(oklo_loop *loop, void *reply) {
     oklo_loop_free(loop, reply);
 }
 
-/* The server has been sound, and refused a value that is too large or is not a number. */
+/* The server has been sound, and refused a value that is too large, is not a number, or has no room
+ * in its queue. Calling it dead for a full queue would turn away the reads that empty that. */
 bool oklo_memcached_is_bad_request(const oklo_result *failure) {
     if (failure->destroy != free_reply)
         return false;
     oklo_slice text = oklo_slice_of(((const oklo_memcached_reply *)failure->value)->text);
-    return starts_with(text, "CLIENT_ERROR cannot incr") ||
+    return starts_with(text, "NOT_STORED") || starts_with(text, "CLIENT_ERROR cannot incr") ||
            starts_with(text, "SERVER_ERROR object too large");
 }
 
@@ -281,9 +284,8 @@ static OKLO_INLINE oklo_memcached_block *new_block(oklo_loop *loop, size_t count
 }
 
 static oklo_result result_of(oklo_memcached_reply *reply) {
-    return (oklo_result){.error = reply->status == OKLO_MEMCACHED_ERROR ? OKLO_EREMOTE : 0,
-                         .value = reply,
-                         .destroy = free_reply};
+    return (oklo_result){
+        .error = *reply->text ? OKLO_EREMOTE : 0, .value = reply, .destroy = free_reply};
 }
 
 int oklo_memcached_decode(oklo_loop *loop, oklo_slice frame, oklo_codec_call *call,
