@@ -16,8 +16,18 @@ static bool is_bad_request(const oklo_result *failure) {
     return failure->error == OKLO_EBODY_LENGTH || failure->error == OKLO_EHOST_FIELD;
 }
 
-const oklo_protocol oklo_http_protocol = {
-    .is_idempotent = is_idempotent, .is_failure = is_failure, .is_bad_request = is_bad_request};
+/* Requests under way together have no order, but a retry must not undo a later PUT or DELETE. */
+static oklo_access access_of(const void *request) {
+    const oklo_http_message *message = request;
+    bool replaces =
+        oklo_slice_is(message->method, "PUT") || oklo_slice_is(message->method, "DELETE");
+    return (oklo_access){&message->target, replaces, true};
+}
+
+const oklo_protocol oklo_http_protocol = {.is_idempotent = is_idempotent,
+                                          .is_failure = is_failure,
+                                          .is_bad_request = is_bad_request,
+                                          .access = access_of};
 
 oklo_future *oklo_http_reply(oklo_loop *loop, int status, const char *content_type,
                              oklo_slice body) {

@@ -38,11 +38,14 @@ static int add_server(oklo_service *cache, const char *address,
                       const oklo_codec_client_options *options) {
     char host[OKLO_HOST_SIZE];
     oklo_endpoint endpoint = {.host = host};
-    oklo_shard shard = {.name = address};
+    oklo_shard shard = {0};
     int error = oklo_address_split(address, host, &endpoint.port);
     if (!error)
         error = oklo_memcached_client_create(&shard.service, cache->loop, &endpoint, options);
-    return error ? error : oklo_sharder_add(cache, &shard);
+    if (error)
+        return error;
+    shard.service->name = address; /* Its spelling places the keys. */
+    return oklo_sharder_add(cache, &shard);
 }
 
 static int open_cache(oklo_service **cache, oklo_loop *loop, char *servers,
@@ -77,7 +80,7 @@ static bool check(oklo_service *cache, const char *key, const oklo_result *resul
     if (result->error == OKLO_EREMOTE)
         cause = reply->text;
     else if (!result->error)
-        cause = reply->status == OKLO_MEMCACHED_NOT_FOUND ? "not found" : "not stored";
+        cause = "not found";
     const oklo_shard *shard;
     oklo_sharder_locate(cache, oklo_slice_of(key), &shard);
     (void)fprintf(stderr, "shardcache: %s on %s: %s\n", key, shard ? shard->name : "no shard",

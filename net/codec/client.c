@@ -32,9 +32,12 @@ struct codec_channel {
     codec_client *client;
     oklo_lease lease;
     oklo_link unsent, sent;
-    oklo_link oneways; /* Oneway calls whose bytes the kernel has not yet taken. */
-    size_t depth;      /* Calls in `sent`. */
-    size_t wanted;     /* Calls that have not been cancelled. */
+    /* Calls that succeed once the kernel has all of their bytes: those that are oneway, and those
+     * that were answered early. */
+    oklo_link leaving;
+    uint32_t last_written; /* That call's sequence number. */
+    size_t depth;          /* Calls in `sent`. */
+    size_t wanted;         /* Calls that have not been cancelled. */
     bool alone;
     oklo_service *keeper; /* From oklo_codec_keep_connection; its state points back here. */
     oklo_frame frame;
@@ -48,6 +51,7 @@ typedef struct client_call {
     codec_channel *channel;
     oklo_future *promise; /* NULL once it is cancelled: the call only keeps its reply's place. */
     bool started;         /* It has been written to the stream. */
+    oklo_result reply;    /* Only while it is leaving. */
 } client_call;
 
 static client_call *call_of(oklo_link *link) {
@@ -79,6 +83,15 @@ static void finish_calls(oklo_link *calls, int error) {
                     (oklo_result){.error = error, .not_started = !call_of(link)->started});
 }
 
+static void finish_leaving(codec_channel *channel, int error) {
+    for (oklo_link *link; (link = oklo_list_pop(&channel->leaving));) {
+        client_call *call = call_of(link);
+        if (error || !call->promise)
+            oklo_result_free(channel->client->service->loop, &call->reply);
+        finish_call(call, error ? (oklo_result){.error = error} : call->reply);
+    }
+}
+
 /* Its lease must be over. This may free the client. */
 static void free_channel(codec_channel *channel) {
     codec_client *client = channel->client;
@@ -94,7 +107,7 @@ static void free_channel(codec_channel *channel) {
 }
 
 static void fail_channel(codec_channel *channel, int error) {
-    finish_calls(&channel->oneways, error);
+    finish_leaving(channel, error);
     finish_calls(&channel->sent, error);
     /* For a call that was not sent, that error would say that its own request is too large. */
     finish_calls(&channel->unsent, error == OKLO_EFRAME_TOO_LARGE ? OKLO_ECLOSED : error);
@@ -107,7 +120,11 @@ static void fail_channel(codec_channel *channel, int error) {
 static void on_timeout(oklo_loop *loop, oklo_timer *timer) {
     (void)loop;
     codec_channel *channel = OKLO_CONTAINER_OF(timer, codec_channel, timer);
-    fail_channel(channel, channel->lease.stream ? OKLO_ERESPONSE_TIMEOUT : OKLO_ECONNECT_TIMEOUT);
+    oklo_stream *stream = channel->lease.stream;
+    /* A reset, or what the kernel still holds could arrive after the next connection's calls. */
+    if (stream)
+        oklo_stream_abort(stream, OKLO_ERESPONSE_TIMEOUT);
+    fail_channel(channel, stream ? OKLO_ERESPONSE_TIMEOUT : OKLO_ECONNECT_TIMEOUT);
 }
 
 static void restart_timer(codec_channel *channel) {
@@ -121,7 +138,7 @@ static void restart_timer(codec_channel *channel) {
 static void update_channel(codec_channel *channel) {
     oklo_loop *loop = channel->client->service->loop;
     oklo_stream *stream = channel->lease.stream;
-    bool awaits_peer = !stream || channel->depth || !oklo_list_is_empty(&channel->oneways);
+    bool awaits_peer = !stream || channel->depth || !oklo_list_is_empty(&channel->leaving);
     if (!channel->wanted && !channel->keeper && (!stream || !awaits_peer)) {
         if (stream)
             oklo_pool_release(&channel->lease);
@@ -153,20 +170,24 @@ static void on_write(oklo_loop *loop, oklo_task *task) {
     oklo_stream *stream = channel->lease.stream;
     while (can_write(channel)) {
         client_call *call = call_of(oklo_list_pop(&channel->unsent));
-        oklo_list_append(call->for_codec.oneway ? &channel->oneways : &channel->sent, &call->link);
+        oklo_list_append(call->for_codec.oneway ? &channel->leaving : &channel->sent, &call->link);
+        if (call->for_codec.oneway)
+            call->reply = (oklo_result){0};
+        channel->last_written = call->for_codec.sequence;
         channel->depth += !call->for_codec.oneway;
         call->started = true;
         int error = channel->client->codec->encode(stream, &call->for_codec);
-        if (error) {
+        /* After a send fails, replies may still be there to read. The stream then closes. */
+        if (error && !(error == -EPIPE && stream->output_closed)) {
             fail_channel(channel, error);
             return;
         }
     }
     oklo_stream_settle(stream);
     if (oklo_stream_waiting(stream))
-        stream->full |= !oklo_list_is_empty(&channel->oneways); /* So that on_drain comes. */
+        stream->full |= !oklo_list_is_empty(&channel->leaving); /* So that on_drain comes. */
     else if (!stream->output_closed)
-        finish_calls(&channel->oneways, 0);
+        finish_leaving(channel, 0);
     update_channel(channel);
 }
 
@@ -178,13 +199,28 @@ static void write_soon(codec_channel *channel) {
 static void on_drain(oklo_stream *stream, void *context) {
     (void)stream;
     codec_channel *channel = context;
-    finish_calls(&channel->oneways, 0);
+    finish_leaving(channel, 0);
     if (!channel->depth)
         oklo_timer_stop(channel->client->service->loop, &channel->timer);
     write_soon(channel);
 }
 
 /* ---- Reading ---- */
+
+/* A server may answer before it has the whole request. A refusal stands at once, but a success
+ * waits until the rest has gone, and is a failure if it cannot go. */
+static void answer_call(codec_channel *channel, client_call *call, oklo_result reply) {
+    oklo_stream *stream = channel->lease.stream;
+    bool is_early = call->for_codec.sequence == channel->last_written &&
+                    (oklo_stream_waiting(stream) || stream->output_closed);
+    if (!is_early || reply.error || channel->keeper) {
+        finish_call(call, reply);
+        return;
+    }
+    call->reply = reply;
+    oklo_list_append(&channel->leaving, &call->link);
+    stream->full |= !stream->output_closed; /* So that on_drain comes. */
+}
 
 /* Answers the oldest call, if its reply is whole, and takes that from *input. */
 static int read_reply(codec_channel *channel, oklo_slice *input) {
@@ -208,7 +244,7 @@ static int read_reply(codec_channel *channel, oklo_slice *input) {
     frame.is_last |= reply.error && call->for_codec.on_kept_connection;
     oklo_list_remove(&call->link);
     channel->depth--;
-    finish_call(call, reply);
+    answer_call(channel, call, reply);
     channel->frame = (oklo_frame){0};
     *input = oklo_slice_make(input->data + frame.size, input->size - frame.size);
     return frame.is_last ? OKLO_ECLOSED : 0;
@@ -285,7 +321,7 @@ static int open_channel(codec_channel **result, codec_client *client, bool alone
     }
     oklo_list_init(&channel->unsent);
     oklo_list_init(&channel->sent);
-    oklo_list_init(&channel->oneways);
+    oklo_list_init(&channel->leaving);
     oklo_service_hold(client->service);
     client->lone_channels += alone;
     if (!alone && client->options.max_pipeline > 1)
@@ -330,8 +366,11 @@ static int choose_channel(codec_client *client, client_call *call, codec_channel
     return call->channel ? 0 : open_channel(&call->channel, client, call->for_codec.alone);
 }
 
-static oklo_future *start_call(codec_client *client, const void *request, codec_channel *kept) {
+static oklo_future *start_call(codec_client *client, const void *request,
+                               const oklo_context *context, codec_channel *kept) {
     oklo_loop *loop = client->service->loop;
+    if (oklo_service_is_late(client->service, context))
+        return oklo_service_refuse(client->service, OKLO_EDEADLINE);
     if (client->pending >= client->options.max_pending && !kept)
         return oklo_service_refuse(client->service, OKLO_EQUEUE_FULL);
     client_call *call = oklo_spares_take(loop, &client->spare_calls, sizeof *call);
@@ -358,7 +397,7 @@ static oklo_future *start_call(codec_client *client, const void *request, codec_
     write_soon(channel);
     if (++channel->wanted == 1)
         update_channel(channel);
-    return promise;
+    return oklo_context_limit(context, promise);
 }
 
 static void free_request(oklo_loop *loop, oklo_result *result, void *request) {
@@ -377,9 +416,8 @@ oklo_future *oklo_codec_call_and_free(oklo_service *service, void *request,
 /* ---- Kept connections ---- */
 
 static oklo_future *call_keeper(oklo_service *keeper, void *request, const oklo_context *context) {
-    (void)context;
     codec_channel *channel = *kept_by(keeper);
-    return channel ? start_call(channel->client, request, channel)
+    return channel ? start_call(channel->client, request, context, channel)
                    : oklo_service_refuse(keeper, OKLO_ECLOSED);
 }
 
@@ -403,8 +441,7 @@ int oklo_codec_keep_connection(oklo_service **service, oklo_codec_call *call) {
 /* ---- The service ---- */
 
 static oklo_future *call_client(oklo_service *service, void *request, const oklo_context *context) {
-    (void)context;
-    return start_call(service->state, request, NULL);
+    return start_call(service->state, request, context, NULL);
 }
 
 static void close_client(oklo_service *service) {
@@ -457,6 +494,7 @@ int oklo_codec_client_create(oklo_service **result, oklo_loop *loop, const oklo_
         .service = service, .codec = codec, .options = given, .owns_pool = !given.pool};
     set_endpoint(client, endpoint);
     service->protocol = codec->protocol;
+    service->keeps_order = given.max_pipeline > 1;
     oklo_pool_options own = {.max_connections = given.max_connections,
                              .max_waiting = given.max_pending,
                              .connect.timeout = given.timeout};

@@ -64,7 +64,7 @@ typedef struct oklo_codec_client_options {
     size_t max_pending; /* Calls beyond these fail with OKLO_EQUEUE_FULL. Default 65,536. */
     size_t max_frame;   /* For a request or a reply. Default 16 MiB; at most 1 GiB. */
     /* The longest wait for a connection, and then for each reply in its turn. It fails the whole
-     * connection; oklo_service_add_deadline limits single calls. Default 10 s. */
+     * connection, where a context's deadline cancels just its call. Default 10 s. */
     oklo_time timeout;
     /* The size of the client's own pool. Calls that go alone may take all but one; more of those
      * fail with OKLO_EQUEUE_FULL. Default 64. */

@@ -19,7 +19,8 @@ enum {
     NUMBER = 8, /* Its line ends with request->number. */
     QUEUE = 16, /* Its key is a queue's name. */
     WAITS = 32, /* It may ask the server to wait for an item. */
-    ENDS = 64   /* It ends an open read, on that read's connection. */
+    ENDS = 64,  /* It ends an open read, on that read's connection. */
+    READS = 128 /* It changes nothing. */
 };
 
 #define TEXT(literal)                                                                              \
@@ -30,8 +31,8 @@ static const struct command {
     unsigned traits;
     oklo_slice option; /* Follows a queue's name. */
 } commands[] = {
-    [OKLO_MEMCACHED_GET] = {TEXT("get"), IDEMPOTENT | MANY_KEYS, {0}},
-    [OKLO_MEMCACHED_GETS] = {TEXT("gets"), IDEMPOTENT | MANY_KEYS, {0}},
+    [OKLO_MEMCACHED_GET] = {TEXT("get"), READS | IDEMPOTENT | MANY_KEYS, {0}},
+    [OKLO_MEMCACHED_GETS] = {TEXT("gets"), READS | IDEMPOTENT | MANY_KEYS, {0}},
     [OKLO_MEMCACHED_SET] = {TEXT("set"), IDEMPOTENT | STORES, {0}},
     [OKLO_MEMCACHED_ADD] = {TEXT("add"), STORES, {0}},
     [OKLO_MEMCACHED_CAS] = {TEXT("cas"), STORES | NUMBER, {0}},
@@ -39,7 +40,7 @@ static const struct command {
     [OKLO_MEMCACHED_INCR] = {TEXT("incr"), NUMBER, {0}},
     [OKLO_KESTREL_PUT] = {TEXT("set"), QUEUE | STORES, {0}},
     [OKLO_KESTREL_TAKE] = {TEXT("get"), QUEUE | WAITS, {0}},
-    [OKLO_KESTREL_PEEK] = {TEXT("get"), QUEUE | WAITS | IDEMPOTENT, TEXT("/peek")},
+    [OKLO_KESTREL_PEEK] = {TEXT("get"), QUEUE | WAITS | READS | IDEMPOTENT, TEXT("/peek")},
     [OKLO_KESTREL_OPEN] = {TEXT("get"), QUEUE | WAITS, TEXT("/open")},
     [OKLO_KESTREL_CONFIRM] = {TEXT("get"), QUEUE | ENDS, TEXT("/close")},
     [OKLO_KESTREL_ABORT] = {TEXT("get"), QUEUE | ENDS, TEXT("/abort")},
@@ -54,6 +55,19 @@ static bool is_known(const oklo_memcached_request *request) {
 static bool is_idempotent(const void *value) {
     const oklo_memcached_request *request = value;
     return is_known(request) && commands[request->command].traits & IDEMPOTENT;
+}
+
+static bool goes_alone(const oklo_memcached_request *request) {
+    return request->wait || request->command == OKLO_KESTREL_OPEN;
+}
+
+static oklo_access access_of(const void *value) {
+    const oklo_memcached_request *request = value;
+    if (!is_known(request) || goes_alone(request))
+        return (oklo_access){0};
+    return (oklo_access){.keys = request->keys ? request->keys : &request->key,
+                         .count = oklo_memcached_key_count(request),
+                         .writes = !(commands[request->command].traits & READS)};
 }
 
 /* Whether any of the eight bytes is a space or below, or is DEL. Subtracting sets the top bit of a
@@ -112,7 +126,7 @@ static int prepare(oklo_codec_call *call) {
         call->size += key.size + 1;
     }
     call->wait = request->wait;
-    call->alone = request->wait || request->command == OKLO_KESTREL_OPEN;
+    call->alone = goes_alone(request);
     return 0;
 }
 
@@ -167,7 +181,8 @@ int oklo_memcached_client_create(oklo_service **service, oklo_loop *loop,
                                  const oklo_endpoint *endpoint,
                                  const oklo_codec_client_options *options) {
     static const oklo_protocol protocol = {.is_idempotent = is_idempotent,
-                                           .is_bad_request = oklo_memcached_is_bad_request};
+                                           .is_bad_request = oklo_memcached_is_bad_request,
+                                           .access = access_of};
     static const oklo_client_codec codec = {.name = "memcached",
                                             .protocol = &protocol,
                                             .max_pipeline = 1024,

@@ -39,7 +39,8 @@ static void free_batch(oklo_loop *loop, merged_get *batch) {
 
 static void on_reply(oklo_loop *loop, oklo_result *result, void *context) {
     merged_get *batch = context;
-    oklo_result failure = {.error = result->error, .not_started = result->not_started};
+    oklo_result failure = {
+        .error = result->error, .not_started = result->not_started, .retried = result->retried};
     bool has_reply = !result->error || result->error == OKLO_EREMOTE;
     for (size_t i = 0; i < batch->request.key_count; i++)
         if (batch->members[i].promise)
@@ -103,7 +104,7 @@ static oklo_future *join_batch(merged_get *batch, oklo_slice key) {
 
 static oklo_future *call_merging(oklo_service *service, void *value, const oklo_context *context) {
     const oklo_memcached_request *request = value;
-    bool merges = oklo_memcached_is_plain_get(request);
+    bool merges = oklo_memcached_is_plain_get(request) && !oklo_service_is_late(service, context);
     merged_get *batch = *gathering(service);
     /* A call that is not merged must not overtake the gets that came before it. */
     if (batch && (!merges || batch->request.key_count == MOST_MERGED))
@@ -111,7 +112,7 @@ static oklo_future *call_merging(oklo_service *service, void *value, const oklo_
     if (!merges)
         return oklo_service_call(service->inner, value, context);
     batch = *gathering(service) ? *gathering(service) : start_batch(service);
-    return batch ? join_batch(batch, request->key) : NULL;
+    return batch ? oklo_context_limit(context, join_batch(batch, request->key)) : NULL;
 }
 
 int oklo_memcached_add_merging(oklo_service **service) {

@@ -2,6 +2,7 @@
 #include "filters.h"
 
 #include "../../reactor/compiler_private.h"
+#include "backoff_private.h"
 #include "random_private.h"
 
 typedef struct accrual_filter {
@@ -100,15 +101,15 @@ int oklo_service_add_accrual(oklo_service **service, const oklo_accrual_options 
                                            .status = accrual_status,
                                            .tally = tally_removals,
                                            .state_size = sizeof(accrual_filter)};
-    int error = oklo_service_wrap(service, &type);
+    oklo_accrual_options given = options ? *options : (oklo_accrual_options){0};
+    int error = oklo_backoff_prepare(&given.backoff, 5 * OKLO_SECOND);
+    if (!error)
+        error = oklo_service_wrap(service, &type);
     if (error)
         return error;
-    oklo_accrual_options given = options ? *options : (oklo_accrual_options){0};
     given.failures = OKLO_OR_DEFAULT(given.failures, 5);
-    if (given.backoff.kind == OKLO_BACKOFF_DEFAULT) {
-        given.backoff.start = OKLO_OR_DEFAULT(given.backoff.start, 5 * OKLO_SECOND);
+    if (given.backoff.kind == OKLO_BACKOFF_DEFAULT)
         given.backoff.cap = OKLO_OR_DEFAULT(given.backoff.cap, 300 * OKLO_SECOND);
-    }
     given.backoff.seed = oklo_random_seed(given.backoff.seed, (*service)->loop, *service);
     ((accrual_filter *)(*service)->state)->options = given;
     return 0;

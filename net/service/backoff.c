@@ -1,4 +1,4 @@
-#include "backoff.h"
+#include "backoff_private.h"
 
 #include "../../reactor/compiler_private.h"
 #include "random_private.h"
@@ -22,8 +22,15 @@ static oklo_time term(const oklo_backoff *backoff, unsigned index) {
     }
 }
 
+int oklo_backoff_prepare(oklo_backoff *backoff, oklo_time start) {
+    if (!backoff->start && backoff->kind != OKLO_BACKOFF_CONSTANT)
+        backoff->start = start;
+    return (backoff->kind == OKLO_BACKOFF_CUSTOM) == (backoff->function != NULL) ? 0 : -EINVAL;
+}
+
 oklo_time oklo_backoff_next(oklo_backoff *backoff) {
-    if (backoff->take && backoff->index >= backoff->take)
+    if (oklo_backoff_prepare(backoff, OKLO_BACKOFF_START) ||
+        (backoff->take && backoff->index >= backoff->take))
         return OKLO_NEVER;
     oklo_time delay = term(backoff, backoff->index);
     if (delay == OKLO_NEVER)

@@ -20,6 +20,7 @@ typedef enum oklo_backoff_kind {
 
 typedef struct oklo_backoff {
     oklo_backoff_kind kind;
+    /* Default: the filter's own, or else 5 ms. Only a constant one takes 0 to mean no delay. */
     oklo_time start;
     oklo_time cap; /* No delay is longer. Default: none. */
     unsigned take; /* The sequence ends after this many. Default: it does not. */
@@ -29,7 +30,8 @@ typedef struct oklo_backoff {
     unsigned index; /* How many have been taken. */
 } oklo_backoff;
 
-/* The next delay, or OKLO_NEVER once the sequence has ended. */
+/* The next delay, or OKLO_NEVER once the sequence has ended. One that is custom and has no
+ * function, or has one and is not custom, is empty, and filters refuse it with -EINVAL. */
 oklo_time oklo_backoff_next(oklo_backoff *backoff);
 
 #ifdef __cplusplus

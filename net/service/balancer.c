@@ -235,6 +235,7 @@ int oklo_balancer_add(oklo_service *balancer, oklo_service *endpoint) {
     if (state->options.policy == OKLO_PEAK_EWMA)
         ((meter *)endpoint->state)->decay = (double)state->options.decay;
     balancer->protocol = oklo_service_protocol(endpoint);
+    balancer->keeps_order = endpoint->keeps_order && !state->count; /* Several keep none. */
     meters[state->count++] = endpoint;
     return 0;
 }

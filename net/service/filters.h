@@ -26,7 +26,9 @@ typedef struct oklo_retry_options {
     int budget_percent, budget_per_second;
 } oklo_retry_options;
 
-/* When it may not retry, or the next delay would pass the deadline, the last result stands. */
+/* When it may not retry, or the next delay would pass the deadline, the last result stands. So it
+ * does when a retry would overtake a later call: see `access` in oklo_protocol. Of several such
+ * filters in a stack, only the first to retry a call does so. */
 int oklo_service_add_retry(oklo_service **service, const oklo_retry_options *options);
 
 typedef struct oklo_limit_options {

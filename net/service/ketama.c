@@ -36,10 +36,10 @@ static unsigned digest_count(unsigned weight, uint64_t total_weight, size_t shar
 }
 
 static void add_points(hash_ring *ring, const oklo_shard *shard, unsigned digests) {
-    static const char usual_port[] = ":11211"; /* It is left out of the name. */
+    static const char usual_port[] = ":11211"; /* It is left out of a default name. */
     oklo_slice name = oklo_slice_of(shard->name);
     const char *colon = strrchr(shard->name, ':');
-    if (colon && strcmp(colon, usual_port) == 0)
+    if (shard->has_default_name && colon && strcmp(colon, usual_port) == 0)
         name.size -= strlen(usual_port);
     for (unsigned i = 0; i < digests; i++) {
         char text[OKLO_SHARD_NAME_MAX + sizeof "-4294967295"];

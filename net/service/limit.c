@@ -7,6 +7,7 @@
 typedef struct limit_filter {
     size_t max_pending, max_waiting;
     size_t pending, waiting;
+    size_t waking; /* Waiters that have been given a place, and have yet to use it. */
     oklo_link queue;
 } limit_filter;
 
@@ -26,19 +27,22 @@ static void leave_queue(oklo_loop *loop, void *context) {
     ((limit_filter *)self->service->state)->waiting--;
 }
 
+static void give_place(waiter *self) {
+    leave_queue(self->service->loop, self);
+    self->has_place = true;
+    ((limit_filter *)self->service->state)->waking++;
+    oklo_future_settle(self->turn, (oklo_result){0});
+}
+
 /* The place goes straight to the first waiter, so that no newcomer can take it. */
 static void give_up_place(oklo_loop *loop, oklo_result *result, void *context) {
-    (void)result;
+    (void)loop, (void)result;
     oklo_service *service = context;
     limit_filter *filter = service->state;
-    if (filter->waiting) {
-        waiter *first = OKLO_LIST_FIRST(&filter->queue, waiter, link);
-        leave_queue(loop, first);
-        first->has_place = true;
-        oklo_future_settle(first->turn, (oklo_result){0});
-    } else {
+    if (filter->waiting)
+        give_place(OKLO_LIST_FIRST(&filter->queue, waiter, link));
+    else
         filter->pending--;
-    }
     oklo_service_close(service);
 }
 
@@ -51,6 +55,7 @@ static oklo_future *use_place(oklo_service *service, void *request, const oklo_c
 static oklo_future *on_turn(oklo_loop *loop, oklo_result *result, void *context) {
     waiter self = *(waiter *)context;
     oklo_loop_free(loop, context);
+    ((limit_filter *)self.service->state)->waking -= self.has_place;
     if (!result->error)
         return use_place(self.service, self.request, &self.context);
     if (self.has_place)
@@ -75,17 +80,22 @@ static oklo_future *wait_for_place(oklo_service *service, void *request,
                      .context = *context};
     oklo_list_append(&filter->queue, &self->link);
     filter->waiting++;
-    return oklo_future_transform(service->loop, turn, on_turn, self);
+    if (filter->pending < filter->max_pending) { /* It waits only to stay behind the waking. */
+        filter->pending++;
+        give_place(self);
+    }
+    return oklo_context_limit(context, oklo_future_transform(service->loop, turn, on_turn, self));
 }
 
 static oklo_future *call_within_limit(oklo_service *service, void *request,
                                       const oklo_context *context) {
     limit_filter *filter = service->state;
-    if (filter->pending < filter->max_pending) {
+    bool has_room = filter->pending < filter->max_pending;
+    if (has_room && !filter->waking) {
         filter->pending++;
         return use_place(oklo_service_hold(service), request, context);
     }
-    if (filter->waiting < filter->max_waiting)
+    if (has_room || filter->waiting < filter->max_waiting)
         return wait_for_place(service, request, context);
     return oklo_service_refuse(service, OKLO_EQUEUE_FULL);
 }

@@ -3,6 +3,8 @@
 
 #include "../../reactor/compiler_private.h"
 #include "../../reactor/spares_private.h"
+#include "backoff_private.h"
+#include "order_private.h"
 #include "random_private.h"
 
 /* The budget is kept by whole seconds of the clock, and any span of 10 s overlaps eleven. */
@@ -18,6 +20,7 @@ typedef struct retry_filter {
     oklo_retry_options options;
     budget_second recent[SECONDS_KEPT];
     oklo_spares calls;
+    oklo_order order;
     uint64_t retries, refusals, calls_by_retries[MOST_RETRIES_TALLIED + 1];
 } retry_filter;
 
@@ -27,7 +30,10 @@ typedef struct retry_call {
     oklo_context context;
     oklo_backoff backoff;
     const oklo_service *last_endpoint;
-    bool has_started; /* An earlier attempt may have had an effect. */
+    bool has_started; /* An attempt may have had an effect. */
+    unsigned retries; /* This filter's own, unlike the context's. */
+    oklo_place place;
+    oklo_result last; /* Kept during a delay, in case a later call overtakes this one. */
 } retry_call;
 
 /* ---- The budget ---- */
@@ -54,7 +60,6 @@ static bool spend_budget(oklo_service *service) {
     bool affordable = retries <= requests * (unsigned)filter->options.budget_percent / 100 +
                                      (uint64_t)filter->options.budget_per_second * BUDGET_SECONDS;
     current->retries += affordable;
-    filter->retries += affordable;
     filter->refusals += !affordable;
     return affordable;
 }
@@ -63,7 +68,8 @@ static bool spend_budget(oklo_service *service) {
 
 static bool wants_retry(const retry_call *call, const oklo_result *result) {
     const oklo_retry_options *options = &((retry_filter *)call->service->state)->options;
-    if (result->cancelled)
+    /* Of several filters, the first to retry a call is the only one that does. */
+    if (result->cancelled || result->retried || call->context.retries > call->retries)
         return false;
     if (options->should_retry)
         return options->should_retry(call->request, result, options->context);
@@ -76,41 +82,63 @@ static bool wants_retry(const retry_call *call, const oklo_result *result) {
 
 /* The wait before the next attempt, or OKLO_NEVER if there is to be none. */
 static oklo_time next_delay(retry_call *call) {
-    oklo_backoff *model = &((retry_filter *)call->service->state)->options.backoff;
-    if (!call->context.retries) {
-        call->backoff = *model;
-        call->backoff.seed = oklo_random_next(&model->seed);
+    retry_filter *filter = call->service->state;
+    if (!call->retries) {
+        call->backoff = filter->options.backoff;
+        call->backoff.seed = oklo_random_next(&filter->options.backoff.seed);
     }
-    oklo_time delay = oklo_backoff_next(&call->backoff);
-    oklo_time start = oklo_time_add(oklo_loop_now(call->service->loop), delay);
+    oklo_time now = oklo_loop_now(call->service->loop);
+    oklo_time start = oklo_time_add(now, oklo_backoff_next(&call->backoff));
+    oklo_time turn = oklo_order_next_turn(&filter->order, &call->place);
+    start = OKLO_MAX(start, turn);
     bool in_time = start < OKLO_OR_DEFAULT(call->context.deadline, OKLO_NEVER);
-    return in_time && spend_budget(call->service) ? delay : OKLO_NEVER;
+    return in_time && spend_budget(call->service) ? start - now : OKLO_NEVER;
 }
 
-static oklo_future *finish(oklo_loop *loop, retry_call *call, oklo_result *result) {
+static oklo_future *finish(oklo_loop *loop, retry_call *call, oklo_result result) {
     oklo_service *service = call->service;
     retry_filter *filter = service->state;
-    result->not_started &= !call->has_started;
-    filter->calls_by_retries[OKLO_MIN(call->context.retries, MOST_RETRIES_TALLIED)]++;
+    result.not_started &= !call->has_started;
+    result.retried |= call->retries != 0;
+    if (call->has_started)
+        oklo_order_commit(&filter->order, &call->place);
+    oklo_order_leave(loop, &call->place);
+    filter->calls_by_retries[OKLO_MIN(call->retries, MOST_RETRIES_TALLIED)]++;
     oklo_spares_give(loop, &filter->calls, call);
     oklo_service_close(service);
-    return oklo_future_of(loop, oklo_result_take(result));
+    return oklo_future_of(loop, result);
 }
 
 static oklo_future *attempt(retry_call *call);
 
-static oklo_future *on_delay_over(oklo_loop *loop, oklo_result *result, void *call) {
-    return result->error ? finish(loop, call, result) : attempt(call);
+static oklo_future *on_delay_over(oklo_loop *loop, oklo_result *result, void *context) {
+    retry_call *call = context;
+    retry_filter *filter = call->service->state;
+    if (!result->error && oklo_order_is_overtaken(&filter->order, &call->place))
+        return finish(loop, call, call->last);
+    oklo_result_free(loop, &call->last);
+    if (result->error)
+        return finish(loop, call, *result);
+    call->place.resumes_at = 0;
+    call->retries++;
+    call->context.retries++;
+    filter->retries++;
+    return attempt(call);
 }
 
 static oklo_future *on_attempt(oklo_loop *loop, oklo_result *result, void *context) {
     retry_call *call = context;
+    call->has_started |= !result->not_started;
     oklo_time delay = wants_retry(call, result) ? next_delay(call) : OKLO_NEVER;
     if (delay == OKLO_NEVER)
-        return finish(loop, call, result);
-    call->context.retries++;
-    call->has_started |= !result->not_started;
-    return oklo_future_transform(loop, oklo_future_sleep(loop, delay), on_delay_over, call);
+        return finish(loop, call, oklo_result_take(result));
+    if (!result->error) /* This reply may yet be the one that stands. */
+        oklo_order_commit(&((retry_filter *)call->service->state)->order, &call->place);
+    call->last = call->place.count ? oklo_result_take(result) : (oklo_result){0};
+    oklo_future *pause = oklo_future_sleep(loop, delay);
+    /* Sleeping has read the clock, so this is when its timer is due. */
+    call->place.resumes_at = oklo_time_add(oklo_loop_now(loop), delay);
+    return oklo_future_transform(loop, pause, on_delay_over, call);
 }
 
 static oklo_future *attempt(retry_call *call) {
@@ -122,12 +150,14 @@ static oklo_future *call_with_retries(oklo_service *service, void *request,
                                       const oklo_context *context) {
     retry_filter *filter = service->state;
     retry_call *call = oklo_spares_take(service->loop, &filter->calls, sizeof *call);
-    if (!call)
+    if (!call || oklo_order_enter(&filter->order, &call->place, service, request)) {
+        oklo_loop_free(service->loop, call);
         return NULL;
+    }
     call->service = oklo_service_hold(service);
     call->request = request;
     call->context = *context;
-    call->context.retries = 0;
+    call->retries = 0;
     call->context.last_endpoint = &call->last_endpoint;
     call->last_endpoint = NULL;
     call->has_started = false;
@@ -152,18 +182,20 @@ int oklo_service_add_retry(oklo_service **service, const oklo_retry_options *opt
                                            .free = free_filter,
                                            .tally = tally_retries,
                                            .state_size = sizeof(retry_filter)};
-    int error = oklo_service_wrap(service, &type);
+    oklo_retry_options given = options ? *options : (oklo_retry_options){0};
+    int error = oklo_backoff_prepare(&given.backoff, OKLO_BACKOFF_START);
+    if (!error)
+        error = oklo_service_wrap(service, &type);
     if (error)
         return error;
-    oklo_retry_options given = options ? *options : (oklo_retry_options){0};
-    if (given.backoff.kind == OKLO_BACKOFF_DEFAULT) {
-        given.backoff.start = OKLO_OR_DEFAULT(given.backoff.start, 5 * OKLO_MILLISECOND);
+    if (given.backoff.kind == OKLO_BACKOFF_DEFAULT)
         given.backoff.take = OKLO_OR_DEFAULT(given.backoff.take, 3);
-    }
     given.backoff.seed = oklo_random_seed(given.backoff.seed, (*service)->loop, *service);
     given.budget_percent = given.budget_percent < 0 ? 0 : OKLO_OR_DEFAULT(given.budget_percent, 20);
     given.budget_per_second =
         given.budget_per_second < 0 ? 0 : OKLO_OR_DEFAULT(given.budget_per_second, 10);
-    ((retry_filter *)(*service)->state)->options = given;
+    retry_filter *filter = (*service)->state;
+    filter->options = given;
+    oklo_order_init(&filter->order);
     return 0;
 }

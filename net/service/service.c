@@ -45,6 +45,7 @@ int oklo_service_wrap(oklo_service **service, const oklo_service_type *type) {
         return error;
     filter->inner = inner;
     filter->name = inner->name;
+    filter->keeps_order = inner->keeps_order;
     *service = filter;
     return 0;
 }

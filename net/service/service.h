@@ -4,6 +4,7 @@
 #define OKLO_NET_SERVICE_SERVICE_H
 
 #include "../../reactor/future.h"
+#include "../slice.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,6 +27,13 @@ typedef struct oklo_context {
 /* Best first. It is advice for balancers: a service takes calls whatever its status. */
 typedef enum oklo_status { OKLO_STATUS_OPEN, OKLO_STATUS_BUSY, OKLO_STATUS_DEAD } oklo_status;
 
+/* What a request reads or writes. The keys are borrowed from it. With none, its order is free. */
+typedef struct oklo_access {
+    const oklo_slice *keys;
+    size_t count;
+    bool writes;
+} oklo_access;
+
 /* What filters need to know about the requests and replies that pass through them. It is static. */
 typedef struct oklo_protocol {
     /* Whether it may be sent again when its fate is unknown. Default: no. */
@@ -34,6 +42,9 @@ typedef struct oklo_protocol {
     bool (*is_failure)(const void *reply);
     /* Whether an error is the request's own fault, which any server would find. Default: no. */
     bool (*is_bad_request)(const oklo_result *failure);
+    /* A retry does not overtake a later call with one of its keys, if either writes. Default: no
+     * later call at all if the service `keeps_order`, and otherwise any. */
+    oklo_access (*access)(const void *request);
 } oklo_protocol;
 
 /* The request is borrowed until the future settles or is cancelled. `context` may be NULL. */
@@ -96,6 +107,8 @@ struct oklo_service {
     const oklo_protocol *protocol; /* Optional, and left NULL by a filter that keeps the inner's. */
     /* For people and statistics, such as "10.0.0.1:80". It starts as the inner's, or "". */
     const char *name;
+    bool keeps_order; /* Calls take effect in the order made, as in a pipeline. A filter inherits
+                         it. */
     size_t calls_awaiting_caller; /* Kept by oklo_service_await_caller. */
 };
 
@@ -115,6 +128,16 @@ const oklo_protocol *oklo_service_protocol(const oklo_service *service);
 
 /* A future that has failed without the request going anywhere, so that it can be retried. */
 oklo_future *oklo_service_refuse(oklo_service *service, int error);
+
+/* Whether the context's deadline has passed, so that the call should be refused. */
+static inline bool oklo_service_is_late(const oklo_service *service, const oklo_context *context) {
+    return context->deadline && context->deadline <= oklo_loop_now(service->loop);
+}
+
+/* Holds a future to the context's deadline. Whatever makes a call wait must do so. */
+static inline oklo_future *oklo_context_limit(const oklo_context *context, oklo_future *future) {
+    return context->deadline ? oklo_future_deadline(future, context->deadline) : future;
+}
 
 /* A call may have to wait for its own caller, as for the next piece of a streamed request. That
  * counts toward no service's latency, load or failures. The innermost service keeps one of these,

@@ -77,8 +77,9 @@ int oklo_sharder_add(oklo_service *sharder, const oklo_shard *shard) {
         return -ENOMEM;
     }
     state->shards = shards;
-    shards[state->count++] =
-        (oklo_shard){shard->service, memcpy(copy, name, length), OKLO_OR_DEFAULT(shard->weight, 1)};
+    shards[state->count++] = (oklo_shard){shard->service, memcpy(copy, name, length),
+                                          OKLO_OR_DEFAULT(shard->weight, 1), !shard->name};
+    sharder->keeps_order |= shard->service->keeps_order;
     sharder->protocol = oklo_service_protocol(shard->service);
     forget_table(sharder);
     return 0;

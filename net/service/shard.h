@@ -17,8 +17,9 @@ enum { OKLO_SHARD_NAME_MAX = 300 };
 
 typedef struct oklo_shard {
     oklo_service *service;
-    const char *name; /* What places it, such as "10.0.0.1:11211". Default: the service's name. */
+    const char *name; /* What places it. Default: the service's name, such as "10.0.0.1:11211". */
     unsigned weight;  /* Its share of the keys. Default 1. */
+    bool has_default_name; /* For distributors. The sharder sets it. */
 } oklo_shard;
 
 /* A way to divide keys among shards. It is static. */

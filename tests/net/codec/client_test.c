@@ -235,6 +235,54 @@ TEST_EACH(a_oneway_call_succeeds_once_it_has_all_been_sent, 1, 3) {
 }
 END_TEST
 
+TEST_EACH(an_early_success_waits_for_its_request_and_fails_if_that_is_cut, 0, 4) {
+    start((oklo_codec_client_options){.max_pipeline = 1 + (size_t)_i % 2});
+    char *text = long_line('x', BIG);
+    call(0, text);
+    scripted_accept(&peer);
+    test_settle();
+    ck_assert_uint_eq(peer_offer(&peer, "A\n", 2), 2);
+    test_settle();
+    ck_assert(!calls[0].is_done);
+    if (_i / 2) {
+        peer_reset(&peer);
+        ck_assert_int_ne(await_outcome(&calls[0]), 0);
+        scripted_stop();
+    } else {
+        oklo_service_close(client);
+        peer.discards = true;
+        peer_await_end(&peer);
+        ck_assert_uint_eq(peer.received, BIG + 1);
+        expect_reply(0, "A");
+        stop();
+    }
+    free(text);
+}
+END_TEST
+
+static void reply_and_reset(oklo_loop *current, oklo_task *task) {
+    (void)current, (void)task;
+    ck_assert_uint_eq(peer_offer(&peer, "A\n", 2), 2);
+    peer_reset(&peer);
+}
+
+/* The reset comes after the turn's wait, so that a send is the first to meet it. */
+TEST_EACH(a_whole_reply_is_delivered_though_a_later_send_meets_a_reset, 0, 2) {
+    start_pipelined();
+    call(0, "a");
+    scripted_accept(&peer);
+    peer_expect(&peer, "a\n");
+    oklo_task task = {0};
+    oklo_task_defer(loop, &task, reply_and_reset);
+    char *text = long_line(_i ? '!' : 'x', BIG);
+    call(1, text);
+    expect_reply(0, "A");
+    ck_assert_int_ne(await_outcome(&calls[1]), 0);
+    free(text);
+    scripted_stop();
+}
+END_TEST
+
 TEST(requests_are_not_copied_faster_than_the_server_reads) {
     enum { SIZE = 100 * 1000, CALLS = 200 };
     start((oklo_codec_client_options){.max_pipeline = CALLS});

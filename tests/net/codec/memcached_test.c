@@ -513,3 +513,56 @@ TEST_EACH(any_allocation_may_fail, 0, 2) {
     test_fail_each_allocation(_i ? get_merged : open_and_confirm);
 }
 END_TEST
+
+TEST_EACH(a_value_that_is_not_stored_is_an_error_but_no_fault_of_the_server, 0, 2) {
+    start();
+    ask(_i ? oklo_kestrel_put(cache, S("q"), S("v")) : oklo_memcached_set(cache, S("q"), S("v"), 0),
+        "set q 0 0 1\r\nv\r\n");
+    peer_send(&peer, "NOT_STORED\r\n");
+    const oklo_memcached_reply *reply = await_call(&call, OKLO_EREMOTE);
+    ck_assert_int_eq(reply->status, OKLO_MEMCACHED_NOT_STORED);
+    ck_assert_str_eq(reply->text, "NOT_STORED");
+    ck_assert(!oklo_service_has_failed(cache, &call.result));
+    stop();
+}
+END_TEST
+
+TEST_EACH(a_lost_connection_s_calls_are_sent_again_in_order, 0, 10) {
+    static const char both[] = "set k 0 0 3\r\nold\r\nget k\r\ndelete k\r\n";
+    start();
+    assert_ok(oklo_service_add_retry(&cache, &(oklo_retry_options){.backoff.seed = (uint64_t)_i}));
+    watched_call earlier[2];
+    watch_call(&earlier[0], oklo_memcached_set(cache, S("k"), S("old"), 0));
+    watch_call(&earlier[1], oklo_memcached_get(cache, S("k")));
+    ask(oklo_memcached_delete(cache, S("k")), both);
+    peer_close(&peer);
+    scripted_accept(&peer);
+    peer_expect(&peer, both);
+    peer_send(&peer, "STORED\r\nEND\r\nDELETED\r\n");
+    await_call(&call, 0);
+    for (size_t i = 0; i < COUNT(earlier); i++) {
+        await_call(&earlier[i], 0);
+        oklo_result_free(loop, &earlier[i].result);
+    }
+    stop();
+}
+END_TEST
+
+TEST_EACH(a_get_keeps_its_context_s_deadline_even_if_it_is_merged, 0, 2) {
+    test_freeze_clock();
+    start();
+    if (_i)
+        assert_ok(oklo_memcached_add_merging(&cache));
+    oklo_memcached_request get = {.key = S("k")};
+    oklo_context context = {.deadline = oklo_loop_now(loop) + OKLO_SECOND};
+    ask(oklo_memcached_call(cache, &get, &context), "get k\r\n");
+    test_advance_clock(OKLO_SECOND);
+    await_call(&call, OKLO_EDEADLINE);
+    watch_call(&call, oklo_memcached_call(cache, &get, &context));
+    await_call(&call, OKLO_EDEADLINE);
+    ck_assert(call.result.not_started);
+    exchange(oklo_memcached_get(cache, S("j")), "get j\r\n", "VALUE k 0 0\r\n\r\nEND\r\nEND\r\n",
+             OKLO_MEMCACHED_NOT_FOUND);
+    stop();
+}
+END_TEST

@@ -101,3 +101,12 @@ TEST_EACH(bad_replies_and_missed_deadlines_are_failures, 0, 2) {
     ck_assert(is_dead());
 }
 END_TEST
+
+TEST(a_backoff_with_no_start_takes_the_default_and_one_with_no_function_is_refused) {
+    create(&(oklo_accrual_options){.failures = 1, .backoff.kind = OKLO_BACKOFF_EXPONENTIAL});
+    answer(-EIO, 1);
+    assert_dead_for(5 * OKLO_SECOND, 5 * OKLO_SECOND);
+    oklo_accrual_options custom = {.backoff.kind = OKLO_BACKOFF_CUSTOM};
+    assert_error(oklo_service_add_accrual(&service, &custom), -EINVAL);
+}
+END_TEST

@@ -15,6 +15,10 @@ static const struct {
     {{OKLO_BACKOFF_LINEAR, .start = 3, .take = 3}, {3, 6, 9, OKLO_NEVER, OKLO_NEVER}},
     {{OKLO_BACKOFF_EXPONENTIAL, .start = 3, .cap = 30}, {3, 6, 12, 24, 30}},
     {{OKLO_BACKOFF_CUSTOM, .function = squares, .cap = 5}, {0, 1, 4, 5, OKLO_NEVER}},
+    {{OKLO_BACKOFF_EXPONENTIAL, .cap = 30000000},
+     {5000000, 10000000, 20000000, 30000000, 30000000}},
+    {{OKLO_BACKOFF_LINEAR, .take = 2}, {5000000, 10000000, OKLO_NEVER, OKLO_NEVER, OKLO_NEVER}},
+    {{.kind = OKLO_BACKOFF_CUSTOM}, {OKLO_NEVER, OKLO_NEVER, OKLO_NEVER, OKLO_NEVER, OKLO_NEVER}},
 };
 
 TEST_EACH(each_kind_gives_its_sequence, 0, COUNT(sequences)) {

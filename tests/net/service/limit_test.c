@@ -68,3 +68,28 @@ TEST_EACH(a_place_is_not_lost_whenever_its_next_owner_is_cancelled, 0, 5) {
     ck_assert_int_eq(oklo_service_status(service), OKLO_STATUS_OPEN);
 }
 END_TEST
+
+static void call_again(oklo_loop *current, oklo_result *result, void *context) {
+    (void)current, (void)result, (void)context;
+    call(3);
+}
+
+TEST(a_newcomer_stays_behind_a_waiter_that_has_just_been_given_a_place) {
+    start(&(oklo_limit_options){.max_pending = 2}, 1);
+    test_advance_clock(1);
+    assert_ok(oklo_future_then(oklo_service_call(service, &requests[1], NULL), call_again, NULL));
+    call(2);
+    probe_pass(OKLO_SECOND);
+    ck_assert(mock.calls == 4 && mock.request == &requests[3] && mock.pending == 2);
+}
+END_TEST
+
+TEST(a_waiter_leaves_at_its_deadline) {
+    start(&(oklo_limit_options){.max_pending = 1}, 1);
+    oklo_context context = {.deadline = oklo_loop_now(loop) + OKLO_MILLISECOND};
+    probe_watch(&sinks[1], oklo_service_call(service, &requests[1], &context));
+    probe_pass(OKLO_MILLISECOND);
+    assert_error(probe_error(&sinks[1]), OKLO_EDEADLINE);
+    ck_assert_uint_eq(mock.calls, 1);
+}
+END_TEST

@@ -102,3 +102,14 @@ TEST(either_part_of_the_budget_can_be_nothing) {
     ck_assert_uint_eq(retries_of(100), 20);
 }
 END_TEST
+
+TEST_EACH(filters_in_a_stack_do_not_multiply_their_retries, 0, 2) {
+    create(NULL);
+    assert_ok(oklo_service_add_retry(&service, &(oklo_retry_options){.should_retry = until_seven}));
+    mock.script = &(mock_answer){.number = 1}; /* Only the outer filter retries this. */
+    mock.script_size = (size_t)_i;
+    assert_error(mock_call(service, MOCK_GET).error, -ECONNRESET);
+    ck_assert_uint_eq(mock.calls, 4);
+    ck_assert_uint_eq(mock.context.retries, 3);
+}
+END_TEST

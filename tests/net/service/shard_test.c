@@ -113,3 +113,13 @@ TEST(bad_options_and_names_are_refused) {
     ck_assert_ptr_nonnull(mocks[1].service);
 }
 END_TEST
+
+TEST(a_shard_knows_whether_its_name_was_given) {
+    create(1);
+    assert_ok(oklo_sharder_add(sharder, &(oklo_shard){.service = mock_service_create(&mocks[1])}));
+    const oklo_shard *given, *by_default;
+    assert_ok(oklo_sharder_locate(sharder, oklo_slice_of("a"), &given));
+    assert_ok(oklo_sharder_locate(sharder, oklo_slice_of("mock"), &by_default));
+    ck_assert(!given->has_default_name && by_default->has_default_name);
+}
+END_TEST
