@@ -195,7 +195,7 @@ static oklo_lookup *find_or_add(oklo_resolver *resolver, const char *name) {
 
 int oklo_resolve(oklo_resolver *resolver, oklo_resolution *resolution, const char *host,
                  uint16_t port, oklo_resolution_callback *callback) {
-    if (resolution->lookup)
+    if (resolution->pending == resolution)
         return -EALREADY;
     if (!callback)
         return -EINVAL;
@@ -213,6 +213,7 @@ int oklo_resolve(oklo_resolver *resolver, oklo_resolution *resolution, const cha
         return -ENOMEM;
 
     *resolution = (oklo_resolution){.lookup = lookup, .callback = callback, .port = port};
+    resolution->pending = resolution;
     oklo_list_append(&lookup->resolutions, &resolution->link);
     oklo_loop_hold(resolver->loop);
     if (lookup->state == CACHED)
@@ -230,6 +231,7 @@ static void leave(oklo_resolution *resolution) {
     if (resolution->lookup)
         oklo_loop_release(resolution->lookup->resolver->loop);
     resolution->lookup = NULL;
+    resolution->pending = NULL;
 }
 
 static void abandon(oklo_lookup *lookup, oklo_time *waited) {

@@ -67,6 +67,7 @@ typedef void oklo_resolution_callback(oklo_resolution *resolution, int error,
 struct oklo_resolution {
     oklo_link link;
     oklo_task task;
+    oklo_resolution *pending; /* Itself, while it is under way. */
     oklo_lookup *lookup;
     oklo_resolution_callback *callback;
     uint16_t port;

@@ -108,7 +108,7 @@ TEST(what_cannot_be_a_name_is_refused) {
     memset(long_name, 'a', OKLO_HOST_SIZE);
     const char *hosts[] = {"", "a b", "a\r\nb", "a:80", "http://a", "[a]", "unix:", long_name};
     create((oklo_resolver_options){0});
-    oklo_resolution resolution;
+    oklo_resolution resolution = {0};
     for (size_t i = 0; i < COUNT(hosts); i++)
         assert_error(oklo_resolve(resolver, &resolution, hosts[i], 1, on_resolved), OKLO_EADDRESS);
     assert_ok(resolve(long_name + 1).error);
