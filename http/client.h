@@ -107,10 +107,9 @@ void oklo_http_fetch_cancel(oklo_http_fetch *fetch);
 void oklo_http_fetch_pause(oklo_http_fetch *fetch);
 void oklo_http_fetch_resume(oklo_http_fetch *fetch);
 
-/* Streaming a request's body. It must be ended, even at its declared length.
- * Errors: -EAGAIN before the first on_drain; -EPIPE once the rest is not wanted; OKLO_EBODY_LENGTH
- * for more or less than body_length; -ENOBUFS; -ENOMEM. A write past that length takes nothing. An
- * end short of it also fails the fetch. */
+/* Streaming a request's body. Errors: -EAGAIN before the first on_drain; -EPIPE once the rest is
+ * not wanted; OKLO_EBODY_LENGTH for more or less than body_length; -ENOBUFS; -ENOMEM.
+ * A write past that length takes nothing. An end short of it also fails the fetch. */
 int oklo_http_fetch_write(oklo_http_fetch *fetch, const void *data, size_t size);
 int oklo_http_fetch_end(oklo_http_fetch *fetch);
 bool oklo_http_fetch_is_full(const oklo_http_fetch *fetch);

@@ -195,6 +195,12 @@ static inline bool oklo_fetch_uses_proxy(const oklo_http_fetch *fetch) {
 void oklo_fetch_send_request(oklo_http_fetch *fetch);
 void oklo_fetch_on_drain(oklo_stream *stream, void *context);
 
+/* Whether the stream has been given the whole request, which it may not have sent yet. */
+static inline bool oklo_fetch_is_written(const oklo_http_fetch *fetch) {
+    return fetch->upload == OKLO_UPLOAD_COMPLETE ||
+           (fetch->upload == OKLO_UPLOAD_OPEN && fetch->body_written == fetch->body_length);
+}
+
 /* ---- fetch_response.c ---- */
 
 size_t oklo_fetch_on_data(oklo_stream *stream, const char *data, size_t size, void *context);

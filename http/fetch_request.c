@@ -14,6 +14,12 @@ static bool is_chunked(const oklo_http_fetch *fetch) {
     return fetch->body_length == OKLO_HTTP_UNKNOWN_LENGTH;
 }
 
+/* After a whole response, only the sending of the request's last bytes is left to wait for. */
+static void await_sending(oklo_http_fetch *fetch) {
+    if (fetch->state == OKLO_FETCH_SENDING && oklo_fetch_is_written(fetch))
+        oklo_stream_await_drain(fetch->lease.stream);
+}
+
 static int write_piece(oklo_http_fetch *fetch, const void *data, size_t size) {
     const oklo_http_client *client = fetch->client;
     oklo_http_piece piece = {.kind = OKLO_HTTP_COPY, .data = data, .size = size};
@@ -25,6 +31,7 @@ static int write_piece(oklo_http_fetch *fetch, const void *data, size_t size) {
     if (!fetch->paused || fetch->state != OKLO_FETCH_RECEIVING)
         oklo_stream_set_deadline(fetch->lease.stream, oklo_time_add(oklo_loop_time(client->loop),
                                                                     client->options.stall_timeout));
+    await_sending(fetch);
     return 0;
 }
 
@@ -32,8 +39,7 @@ static void end_upload(oklo_http_fetch *fetch) {
     fetch->upload = OKLO_UPLOAD_COMPLETE;
     fetch->sent_at = oklo_loop_time(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
-    if (fetch->state == OKLO_FETCH_SENDING)
-        oklo_stream_await_drain(fetch->lease.stream);
+    await_sending(fetch);
 }
 
 static void write_whole_body(oklo_http_fetch *fetch) {
@@ -107,7 +113,9 @@ int oklo_http_fetch_end(oklo_http_fetch *fetch) {
 }
 
 bool oklo_http_fetch_is_full(const oklo_http_fetch *fetch) {
-    return check_writable(fetch) || oklo_stream_is_full(fetch->lease.stream);
+    /* The end of a body that has its declared length needs no room. */
+    return check_writable(fetch) ||
+           (!oklo_fetch_is_written(fetch) && oklo_stream_is_full(fetch->lease.stream));
 }
 
 /* ---- The head ---- */

@@ -56,8 +56,8 @@ static bool is_reusable(const oklo_http_fetch *fetch, oklo_slice rest) {
     const oklo_http_parser *parser = &fetch->reader->parser;
     const oklo_stream *stream = fetch->lease.stream;
     return parser->done && parser->head.keep_alive && !rest.size && !fetch->wants_close &&
-           fetch->upload == OKLO_UPLOAD_COMPLETE && !oklo_stream_waiting(stream) &&
-           !stream->output_closed && !is_signed_in(fetch);
+           oklo_fetch_is_written(fetch) && !oklo_stream_waiting(stream) && !stream->output_closed &&
+           !is_signed_in(fetch);
 }
 
 /* A server that has accepted a request must get all of it, or the fetch fails. */
@@ -67,14 +67,14 @@ static OKLO_NOINLINE int send_rest(oklo_http_fetch *fetch) {
     oklo_stream_flush(stream);
     if (stream->reason)
         return stream->reason;
-    if (fetch->upload == OKLO_UPLOAD_COMPLETE && !oklo_stream_waiting(stream))
+    if (oklo_fetch_is_written(fetch) && !oklo_stream_waiting(stream))
         return GO_ON;
     fetch->state = OKLO_FETCH_SENDING;
     oklo_fetch_watch_stream(fetch);
     /* The stream's own read timeout stops once the server has closed its side. */
     oklo_stream_set_deadline(
         stream, oklo_time_add(oklo_loop_time(client->loop), client->options.stall_timeout));
-    if (fetch->upload == OKLO_UPLOAD_COMPLETE)
+    if (oklo_fetch_is_written(fetch))
         oklo_stream_await_drain(stream);
     return WAIT;
 }

@@ -320,6 +320,23 @@ TEST_EACH(a_streamed_upload_outlasts_a_whole_2xx_but_may_not_stall, 0, 4) {
 }
 END_TEST
 
+TEST_EACH(a_body_at_its_declared_length_is_whole_without_its_end, 0, 2) {
+    test_client_open((oklo_http_client_options){0});
+    start_fetch(&fetch, .method = "PUT", .on_drain = count_drain, .body_length = 1);
+    int peer = test_take_request();
+    run_until(drains);
+    if (_i)
+        test_peer_send(peer, OK_HELLO);
+    assert_ok(oklo_http_fetch_write(fetch.handle, "a", 1));
+    test_peer_read(peer, "a");
+    if (!_i)
+        test_peer_send(peer, OK_HELLO);
+    assert_ok(test_fetch_wait(&fetch));
+    ck_assert_uint_eq(test_idle_connections(), 1);
+    test_origins_close();
+}
+END_TEST
+
 /* The larger body is more than a paused stream reads ahead, so some waits in the kernel. */
 TEST_EACH(a_paused_response_survives_a_reset_behind_it, 0, 4) {
     int size = _i % 2 ? 20000 : 5;
