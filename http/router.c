@@ -216,13 +216,16 @@ ssize_t oklo_http_parameter(const oklo_http_request *request, const char *name, 
 
 /* Whether every reader finds the same segments in it, and none of those begins with a dot. */
 static bool is_plain(oklo_slice path) {
-    for (int last = 0, byte; path.size; last = byte) {
-        bool is_escape = path.data[0] == '%';
-        byte = take_byte(&path);
-        if (OKLO_LIKELY(byte > '\\'))
+    static const bool needs_look[256] = {
+        ['%'] = true, ['/'] = true, ['.'] = true, [';'] = true, ['\\'] = true};
+    const char *end = path.data + path.size;
+    for (const char *next = path.data + 1; next < end; next++) {
+        if (OKLO_LIKELY(!needs_look[(unsigned char)*next]))
             continue;
-        if (byte == '\\' || byte == ';' || !byte || (byte == '/' && is_escape) ||
-            (last == '/' && (byte == '/' || byte == '.')))
+        int byte =
+            *next == '%' ? oklo_http_take_byte(&(oklo_slice){next, (size_t)(end - next)}) : *next;
+        if (byte == '\\' || byte == ';' || !byte || (byte == '/' && *next == '%') ||
+            (next[-1] == '/' && (byte == '/' || byte == '.')))
             return false;
     }
     return true;
@@ -269,7 +272,7 @@ static OKLO_COLD bool leads_elsewhere(const oklo_router *router, const oklo_http
 
 bool oklo_router_path_is_safe(const oklo_router *router, const oklo_http_head *head,
                               const oklo_route *route) {
-    return is_plain(head->path) ||
+    return !head->path.size || is_plain(head->path) ||
            !(has_dot_segment(head->path) || (route && leads_elsewhere(router, head, route)));
 }
 
