@@ -124,7 +124,7 @@ void oklo_exchange_hand_over(oklo_http_exchange *exchange, const oklo_stream_han
     oklo_server_forget_connection(exchange->server, connection, 0);
 }
 
-static bool wants_body(const oklo_exchange_state *state) {
+static OKLO_INLINE bool wants_body(const oklo_exchange_state *state) {
     if (state->reading != OKLO_READING_STREAMED_BODY && state->reading != OKLO_READING_AGAIN)
         return state->reading == OKLO_READING_WHOLE_BODY;
     const oklo_http_events *events = state->events;
@@ -256,6 +256,11 @@ static OKLO_COLD void refuse(oklo_http_exchange *exchange, int error) {
 
 static OKLO_NOINLINE void answer_unrouted(oklo_http_request *request, void *context) {
     const oklo_http_server *server = context;
+    if (oklo_router_refuses(&server->router, request->head)) {
+        oklo_http_respond_text(request, 400,
+                               "Path has a dot segment, or could be read as another route's\n");
+        return;
+    }
     char text[OKLO_ALLOW_SIZE];
     oklo_slice allowed = oklo_router_allowed(&server->router, request->head->path, text);
     if (allowed.size)
@@ -264,12 +269,6 @@ static OKLO_NOINLINE void answer_unrouted(oklo_http_request *request, void *cont
     if (!request->head->path.size)
         status = oklo_slice_is(request->head->method, "OPTIONS") ? 204 : 501;
     oklo_http_respond_text(request, status, NULL);
-}
-
-static OKLO_COLD void refuse_path(oklo_http_exchange *exchange) {
-    exchange->state.with_handler = true;
-    oklo_http_respond_text(&exchange->request, 400,
-                           "Path has a dot segment, or could be read as another route's\n");
 }
 
 static OKLO_INLINE void call_handler(oklo_http_exchange *exchange) {
@@ -293,9 +292,6 @@ static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t s
         return 0;
     }
     const oklo_route *route = oklo_router_find(&server->router, head);
-    bool is_safe = OKLO_LIKELY(route && route->is_literal) ||
-                   oklo_router_path_is_safe(&server->router, head, route);
-    route = is_safe ? route : NULL;
     exchange->head_bytes = oklo_slice_make(data, (size_t)used);
     exchange->request.route = route ? route->pattern : NULL;
     state->route = route;
@@ -307,9 +303,7 @@ static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t s
     if (exchange->connection && announce(exchange))
         return (size_t)used;
 
-    if (OKLO_UNLIKELY(!is_safe))
-        refuse_path(exchange);
-    else if (state->reading == OKLO_READING_STREAMED_BODY)
+    if (state->reading == OKLO_READING_STREAMED_BODY)
         call_handler(exchange);
     else if (head->framing == OKLO_HTTP_SIZED && head->content_length > server->options.max_body)
         refuse(exchange, OKLO_EBODY_TOO_LARGE);

@@ -180,13 +180,6 @@ static OKLO_INLINE const oklo_route *guess(const oklo_router *router, oklo_slice
     return node->ending_here;
 }
 
-const oklo_route *oklo_router_find(const oklo_router *router, const oklo_http_head *head) {
-    const oklo_route *route = guess(router, head->path);
-    if (OKLO_LIKELY(route && same_method(route->method, head->method)))
-        return route;
-    return match_target(&(search){.router = router, .method = head->method}, head->path);
-}
-
 oklo_slice oklo_router_allowed(const oklo_router *router, oklo_slice path,
                                char text[OKLO_ALLOW_SIZE]) {
     search wanted = {.router = router, .method = oklo_slice_of("")};
@@ -270,10 +263,26 @@ static OKLO_COLD bool leads_elsewhere(const oklo_router *router, const oklo_http
     return false;
 }
 
-bool oklo_router_path_is_safe(const oklo_router *router, const oklo_http_head *head,
-                              const oklo_route *route) {
+static bool is_safe(const oklo_router *router, const oklo_http_head *head,
+                    const oklo_route *route) {
     return !head->path.size || is_plain(head->path) ||
            !(has_dot_segment(head->path) || (route && leads_elsewhere(router, head, route)));
+}
+
+static const oklo_route *match_head(const oklo_router *router, const oklo_http_head *head) {
+    return match_target(&(search){.router = router, .method = head->method}, head->path);
+}
+
+const oklo_route *oklo_router_find(const oklo_router *router, const oklo_http_head *head) {
+    const oklo_route *route = guess(router, head->path);
+    if (OKLO_UNLIKELY(!route || !same_method(route->method, head->method)))
+        route = match_head(router, head);
+    /* A pattern has no dot segment, so neither has a path that is the same. */
+    return !route || OKLO_LIKELY(route->is_literal) || is_safe(router, head, route) ? route : NULL;
+}
+
+bool oklo_router_refuses(const oklo_router *router, const oklo_http_head *head) {
+    return !is_safe(router, head, match_head(router, head));
 }
 
 /* ---- Adding ---- */

@@ -37,13 +37,11 @@ int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method, co
                     const oklo_route *model);
 void oklo_router_free(oklo_loop *loop, oklo_router *router);
 
+/* NULL if there is none, or if the path is refused. */
 const oklo_route *oklo_router_find(const oklo_router *router, const oklo_http_head *head);
 
-/* Whether the path may be served by `route`, which it matched and which may be NULL: it has no dot
- * segment, and is no loose spelling of a path that another route takes. A literal route's always
- * may. */
-bool oklo_router_path_is_safe(const oklo_router *router, const oklo_http_head *head,
-                              const oklo_route *route);
+/* Whether the path has a dot segment, or is a loose spelling of one that another route takes. */
+bool oklo_router_refuses(const oklo_router *router, const oklo_http_head *head);
 
 enum { OKLO_ALLOW_SIZE = 256 };
 
