@@ -87,11 +87,12 @@ static void fail_input(oklo_stream *stream, int error) {
 }
 
 static OKLO_NOINLINE void on_no_data(oklo_stream *stream, int error) {
+    if (oklo_stream_would_block(error))
+        return;
     if (stream->reason) { /* A send has failed, and this was the last of the input. */
         fail_input(stream, stream->reason);
     } else if (error) {
-        if (!oklo_stream_would_block(error))
-            fail_input(stream, error);
+        fail_input(stream, error);
     } else {
         stream->input_ended = true;
         if (stream->paused && !stream->closing)

@@ -32,6 +32,17 @@ TEST(writes_wait_for_the_handshake_and_bytes_pass_in_small_pieces) {
     ck_assert_int_eq(awkward.closes, 1);
 }
 
+TEST(what_the_peer_said_is_read_to_its_end_after_a_failed_write) {
+    awkward.most = 3;
+    awkward.write_error = -ECONNRESET;
+    oklo_stream *stream = open_over_transport();
+    assert_ok(oklo_stream_write(stream, "unwanted", 8));
+    peer_send(&peer, "!the reason why");
+    peer_close(&peer);
+    recorder_expect_close(-ECONNRESET);
+    ck_assert_str_eq(recorder.text, "the reason why");
+}
+
 TEST_EACH(a_failure_at_any_stage_ends_the_stream, 0, 4) {
     int *errors[] = {&awkward.handshake_error, &awkward.read_error, &awkward.write_error,
                      &awkward.shutdown_error};
