@@ -55,13 +55,15 @@ void oklo_exchange_free(oklo_http_exchange *exchange) {
 
 static void return_exchange(oklo_http_exchange *exchange) {
     oklo_http_server *server = exchange->server;
+    if (exchange->charged)
+        oklo_stream_group_charge(&server->connections.group, &exchange->charged, 0);
     size_t held = exchange->saved_head.capacity + exchange->body.capacity +
                   exchange->response_fields.capacity;
     if (OKLO_UNLIKELY(exchange->state.error || held > LARGEST_KEPT_BUFFER ||
                       !oklo_spares_have_room(server->loop, &server->spares, MOST_SPARES))) {
         oklo_list_remove(&exchange->orphan_link);
         oklo_exchange_free(exchange);
-        oklo_server_check_closed(server);
+        oklo_connections_check_empty(&server->connections);
         return;
     }
     oklo_spares_push(&server->spares, &exchange->next_spare);
@@ -77,10 +79,9 @@ static OKLO_NOINLINE void report_completion(oklo_http_exchange *exchange) {
     connection->requests++;
     connection->bytes_received += request->bytes_received;
     connection->bytes_sent += request->bytes_sent;
-    for (oklo_http_observer *observer = exchange->server->observers; observer;
-         observer = observer->next)
-        if (observer->on_complete)
-            observer->on_complete(observer, request, exchange->state.error);
+    for (const oklo_observer_entry *entry = exchange->server->observers; entry; entry = entry->next)
+        if (entry->observer->on_complete)
+            entry->observer->on_complete(entry->observer, request, exchange->state.error);
     request->trace = NULL;
 }
 
@@ -113,7 +114,7 @@ static void give_connection_back(oklo_http_exchange *exchange) {
     oklo_stream *stream = let_go(exchange);
     if (exchange->state.attached)
         oklo_stream_set_handler(stream, &exchange->server->idle_handler, connection);
-    if (!exchange->state.keep_alive || !exchange->server->listener)
+    if (!exchange->state.keep_alive || oklo_connections_are_closing(&exchange->server->connections))
         close_connection(exchange, stream);
 }
 
@@ -214,10 +215,9 @@ static int status_for(int error) {
 static OKLO_NOINLINE bool announce(oklo_http_exchange *exchange) {
     oklo_exchange_state *state = &exchange->state;
     state->with_handler = true;
-    for (oklo_http_observer *observer = exchange->server->observers; observer;
-         observer = observer->next)
-        if (observer->on_request)
-            observer->on_request(observer, &exchange->request);
+    for (const oklo_observer_entry *entry = exchange->server->observers; entry; entry = entry->next)
+        if (entry->observer->on_request)
+            entry->observer->on_request(entry->observer, &exchange->request);
     if (OKLO_LIKELY(!exchange->request.status && !state->finished)) {
         state->with_handler = false;
         return false;
@@ -414,7 +414,7 @@ static size_t on_idle_data(oklo_stream *stream, const char *data, size_t size, v
      * A second in a row begins a head, so that a trickle of them runs into the head's deadline. */
     stream->marked = size == 2 && !stream->marked && memcmp(data, "\r\n", 2) == 0;
     if (stream->marked) {
-        if (!server_of_idle(stream)->listener)
+        if (oklo_connections_are_closing(&server_of_idle(stream)->connections))
             oklo_stream_close(stream);
         return size;
     }
@@ -423,6 +423,7 @@ static size_t on_idle_data(oklo_stream *stream, const char *data, size_t size, v
         oklo_stream_close(stream);
         return 0;
     }
+    oklo_stream_clear_lag(stream);
     exchange->stream = stream;
     exchange->connection = connection;
     return advance(exchange, data, size);

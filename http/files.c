@@ -233,5 +233,7 @@ int oklo_http_route_files(oklo_http_server *server, const char *pattern,
         &(oklo_route){.handler = serve, .context = self, .free_context = free_file_server});
     if (error)
         oklo_loop_free(server->loop, self);
+    else
+        server->connections.needs_descriptors = true;
     return error;
 }

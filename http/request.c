@@ -46,6 +46,14 @@ static OKLO_COLD int save_body(oklo_http_exchange *exchange) {
     return 0;
 }
 
+static void charge(oklo_http_exchange *exchange) {
+    oklo_http_server *server = exchange->server;
+    size_t size = sizeof *exchange + server->options.max_fields * sizeof *exchange->fields +
+                  exchange->saved_head.capacity + exchange->body.capacity +
+                  exchange->response_fields.capacity;
+    oklo_stream_group_charge(&server->connections.group, &exchange->charged, size);
+}
+
 void oklo_request_save(oklo_http_exchange *exchange) {
     oklo_exchange_state *state = &exchange->state;
     int error = 0;
@@ -57,6 +65,7 @@ void oklo_request_save(oklo_http_exchange *exchange) {
         state->body_saved = true;
         error = save_body(exchange);
     }
+    charge(exchange);
     if (error) {
         oklo_request_blank(exchange);
         oklo_stream_abort(exchange->stream, error);

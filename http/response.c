@@ -111,7 +111,8 @@ static OKLO_INLINE char *put_framing(char *out, oklo_http_exchange *exchange, in
         oklo_stream_guard_end(exchange->stream);
     }
 
-    if (!exchange->server->listener || (!exchange->parser.done && !can_skip_body(exchange)))
+    if (oklo_connections_are_closing(&exchange->server->connections) ||
+        (!exchange->parser.done && !can_skip_body(exchange)))
         state->keep_alive = false;
     if (!state->keep_alive)
         out = oklo_put_text(out, "Connection: close\r\n");

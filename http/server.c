@@ -8,6 +8,14 @@ enum {
     DEFAULT_MAX_BODY = 1024 * 1024
 };
 
+static oklo_http_server *server_of(oklo_connections *connections) {
+    return OKLO_CONTAINER_OF(connections, oklo_http_server, connections);
+}
+
+static bool is_idle(const oklo_http_server *server, const oklo_stream *stream) {
+    return oklo_stream_handler_of(stream) == &server->idle_handler;
+}
+
 /* ---- Connections ---- */
 
 static void observe_connection(oklo_http_server *server, oklo_stream *stream) {
@@ -21,31 +29,35 @@ static void observe_connection(oklo_http_server *server, oklo_stream *stream) {
     }
     connection->opened_at = oklo_loop_now(server->loop);
     oklo_stream_set_context(stream, connection);
-    for (oklo_http_observer *observer = server->observers; observer; observer = observer->next)
-        if (observer->on_open)
-            observer->on_open(observer, connection);
+    for (const oklo_observer_entry *entry = server->observers; entry; entry = entry->next)
+        if (entry->observer->on_open)
+            entry->observer->on_open(entry->observer, connection);
 }
 
-static void on_accept(oklo_stream *stream, void *context) {
-    oklo_http_server *server = context;
+static void on_accept(oklo_connections *connections, oklo_stream *stream) {
+    oklo_http_server *server = server_of(connections);
     oklo_stream_set_context(stream, NULL);
-    if (++server->connections == server->options.max_connections)
-        oklo_listener_pause(server->listener);
     if (server->observers)
         observe_connection(server, stream);
 }
 
 void oklo_server_forget_connection(oklo_http_server *server, oklo_http_connection *connection,
                                    int reason) {
-    for (oklo_http_observer *observer = server->observers; connection && observer;
-         observer = observer->next)
-        if (observer->on_close)
-            observer->on_close(observer, connection, reason);
+    for (const oklo_observer_entry *entry = server->observers; connection && entry;
+         entry = entry->next)
+        if (entry->observer->on_close)
+            entry->observer->on_close(entry->observer, connection, reason);
     oklo_loop_free(server->loop, connection);
-    server->connections--;
-    if (server->listener)
-        oklo_listener_resume(server->listener);
-    oklo_server_check_closed(server);
+    oklo_connections_forget(&server->connections);
+}
+
+/* An exchange pauses its stream whenever it wants nothing of the client. */
+static oklo_connection_state state_of(oklo_connections *connections, oklo_stream *stream) {
+    if (is_idle(server_of(connections), stream))
+        return (oklo_connection_state){0};
+    const oklo_http_exchange *exchange = oklo_stream_context(stream);
+    return (oklo_connection_state){.memory = exchange->charged,
+                                   .is_working = oklo_stream_is_paused(stream)};
 }
 
 /* ---- Closing ---- */
@@ -56,18 +68,20 @@ static OKLO_COLD void free_server(oklo_resource *resource) {
         oklo_exchange_free(OKLO_CONTAINER_OF(link, oklo_http_exchange, orphan_link));
     for (void **spare; (spare = oklo_spares_pop(&server->spares));)
         oklo_exchange_free(OKLO_CONTAINER_OF(spare, oklo_http_exchange, next_spare));
+    for (oklo_observer_entry *entry; (entry = server->observers);) {
+        server->observers = entry->next;
+        oklo_loop_free(server->loop, entry);
+    }
     oklo_resource_detach(resource);
-    oklo_task_stop(&server->closing);
-    oklo_timer_stop(server->loop, &server->grace);
+    oklo_connections_stop(&server->connections);
     oklo_router_free(server->loop, &server->router);
     oklo_buffer_free(server->loop, &server->preamble.text);
     oklo_loop_free(server->loop, server);
 }
 
 /* One whose next request has already arrived is left to answer it. */
-static OKLO_COLD void close_if_idle(oklo_stream *stream, void *context) {
-    oklo_http_server *server = context;
-    if (stream->handler != &server->idle_handler || stream->closing ||
+static OKLO_COLD void close_if_idle(oklo_stream *stream, void *connections) {
+    if (!is_idle(server_of(connections), stream) || oklo_stream_is_closing(stream) ||
         !oklo_stream_is_quiet(stream))
         return;
     oklo_stream_settle(stream);
@@ -77,67 +91,51 @@ static OKLO_COLD void close_if_idle(oklo_stream *stream, void *context) {
         oklo_stream_abort(stream, 0);
 }
 
-static OKLO_COLD void abort_if_ours(oklo_stream *stream, void *context) {
-    oklo_http_server *server = context;
-    if (stream->handler != &server->idle_handler && stream->handler != &server->busy_handler)
-        return;
+static OKLO_COLD void cut_off(oklo_stream *stream, void *connections) {
     oklo_stream_settle(stream);
-    bool all_sent = stream->handler == &server->idle_handler && !oklo_stream_waiting(stream);
+    bool all_sent = is_idle(server_of(connections), stream) && !oklo_stream_waiting(stream);
     oklo_stream_abort(stream, all_sent ? 0 : -ECANCELED);
 }
 
-static void on_grace_over(oklo_loop *loop, oklo_timer *timer) {
-    oklo_streams_each(loop, abort_if_ours, OKLO_CONTAINER_OF(timer, oklo_http_server, grace));
-}
-
 static OKLO_COLD bool report_closed(oklo_http_server *server) {
-    if (server->closed || server->connections)
+    if (server->closed || server->connections.count)
         return false;
     server->closed = true;
-    oklo_timer_stop(server->loop, &server->grace);
     if (server->on_closed)
         server->on_closed(server->closed_context);
     return true;
 }
 
-static OKLO_COLD void on_closing(oklo_loop *loop, oklo_task *task) {
-    oklo_http_server *server = OKLO_CONTAINER_OF(task, oklo_http_server, closing);
-    if (!server->swept)
-        oklo_streams_each(loop, close_if_idle, server);
-    server->swept = true;
+static OKLO_COLD void on_empty(oklo_connections *connections) {
+    oklo_http_server *server = server_of(connections);
     report_closed(server);
-    if (server->closed && oklo_list_is_empty(&server->orphans))
+    if (oklo_list_is_empty(&server->orphans))
         free_server(&server->resource);
-}
-
-void oklo_server_check_closed(oklo_http_server *server) {
-    if (!server->listener)
-        oklo_task_defer(server->loop, &server->closing, on_closing);
 }
 
 void oklo_http_server_close(oklo_http_server *server, oklo_time grace,
                             oklo_http_closed_callback *on_closed, void *context) {
-    oklo_time deadline = oklo_time_add(oklo_loop_read_clock(server->loop), grace);
-    if (server->listener || deadline < server->grace.deadline)
-        oklo_timer_start_at(server->loop, &server->grace, deadline, on_grace_over);
     if (on_closed) {
         server->on_closed = on_closed;
         server->closed_context = context;
     }
-    oklo_listener_close(server->listener);
-    server->listener = NULL;
-    oklo_server_check_closed(server);
+    oklo_connections_close(&server->connections, grace);
 }
 
 /* The loop's teardown ends the streams, and they end the exchanges. */
 static OKLO_COLD bool cancel_server(oklo_resource *resource) {
     oklo_http_server *server = OKLO_CONTAINER_OF(resource, oklo_http_server, resource);
-    oklo_listener_close(server->listener);
-    server->listener = NULL;
+    oklo_connections_stop_listening(&server->connections);
     return server->on_closed && report_closed(server);
 }
 
 static const oklo_resource_type server_type = {.cancel = cancel_server, .free = free_server};
+
+static const oklo_connections_type connections_type = {.on_accept = on_accept,
+                                                       .state_of = state_of,
+                                                       .drain = close_if_idle,
+                                                       .cut_off = cut_off,
+                                                       .on_empty = on_empty};
 
 /* ---- Setting up ---- */
 
@@ -164,20 +162,24 @@ OKLO_COLD int oklo_http_server_create(oklo_http_server **result, oklo_loop *loop
     server->options = with_defaults(options);
     oklo_list_init(&server->orphans);
     oklo_exchange_set_handlers(server);
-    int error = oklo_listener_open(&server->listener, loop, &server->options.listen,
-                                   &server->idle_handler, on_accept, server);
+    server->idle_handler.group = server->busy_handler.group = &server->connections.group;
+    server->connections = (oklo_connections){.loop = loop,
+                                             .type = &connections_type,
+                                             .max_count = server->options.max_connections,
+                                             .max_memory = server->options.max_memory};
+    int error = oklo_connections_listen(&server->connections, &server->options.listen,
+                                        &server->idle_handler);
     if (error) {
         oklo_loop_free(loop, server);
         return error;
     }
-    server->address = *oklo_listener_address(server->listener);
     oklo_resource_attach(loop, &server->resource, &server_type);
     *result = server;
     return 0;
 }
 
 const oklo_address *oklo_http_server_address(const oklo_http_server *server) {
-    return &server->address;
+    return &server->connections.address;
 }
 
 oklo_loop *oklo_http_server_loop(const oklo_http_server *server) {
@@ -196,7 +198,14 @@ int oklo_http_route_stream(oklo_http_server *server, const char *method, const c
                            &(oklo_route){.handler = handler, .context = context, .streams = true});
 }
 
-void oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *observer) {
-    observer->next = server->observers;
-    server->observers = observer;
+int oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *observer) {
+    for (const oklo_observer_entry *entry = server->observers; entry; entry = entry->next)
+        if (entry->observer == observer)
+            return -EEXIST;
+    oklo_observer_entry *entry = oklo_loop_allocate(server->loop, sizeof *entry);
+    if (!entry)
+        return -ENOMEM;
+    *entry = (oklo_observer_entry){observer, server->observers};
+    server->observers = entry;
+    return 0;
 }

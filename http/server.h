@@ -15,8 +15,11 @@ typedef struct oklo_http_server oklo_http_server;
 typedef struct oklo_http_server_options {
     oklo_listen_options listen;
 
-    /* While this many are open, new connections wait in the kernel's queue. Default 65,536. */
-    size_t max_connections;
+    /* At either of these, or when descriptors run short, new work waits in the kernel, and the
+     * idlest or slowest clients give way to it: OKLO_ETOO_SLOW. */
+    size_t max_connections; /* Default 65,536. */
+    size_t max_memory; /* For the requests and unsent output of all clients. Default 256 MiB. */
+
     size_t max_line;   /* Of a request line: 414. Default 8 KiB. */
     size_t max_head;   /* Of a whole head, or of trailers: 431. Default 64 KiB. */
     size_t max_fields; /* Fields and trailers in a request: 431. Default 128. */
@@ -89,11 +92,11 @@ struct oklo_http_observer {
     void (*on_complete)(oklo_http_observer *observer, const oklo_http_request *request, int error);
     void (*on_close)(oklo_http_observer *observer, const oklo_http_connection *connection,
                      int reason);
-    oklo_http_observer *next; /* Private. */
 };
 
-/* Add observers before the loop runs. With any, each connection holds an oklo_http_connection. */
-void oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *observer);
+/* Add observers before the loop runs. With any, each connection holds an oklo_http_connection.
+ * One observer may watch several servers. Errors: -EEXIST, -ENOMEM. */
+int oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *observer);
 
 #ifdef __cplusplus
 }

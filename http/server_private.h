@@ -6,6 +6,7 @@
 #ifndef OKLO_HTTP_SERVER_PRIVATE_H
 #define OKLO_HTTP_SERVER_PRIVATE_H
 
+#include "../net/connections_private.h"
 #include "../net/stream_private.h"
 #include "../reactor/spares_private.h"
 #include "router_private.h"
@@ -21,30 +22,30 @@ typedef struct oklo_http_preamble {
 
 typedef struct oklo_http_exchange oklo_http_exchange;
 
+typedef struct oklo_observer_entry {
+    oklo_http_observer *observer;
+    struct oklo_observer_entry *next;
+} oklo_observer_entry;
+
 struct oklo_http_server {
     oklo_resource resource;
     oklo_loop *loop;
     oklo_http_server_options options;
-    oklo_listener *listener; /* NULL once the server is closing. */
-    oklo_address address;
+    oklo_connections connections;
     oklo_router router;
-    oklo_http_observer *observers;
+    oklo_observer_entry *observers;
     oklo_http_preamble preamble;
 
     /* Between requests a stream's context is its oklo_http_connection, or NULL with no observers.
      * While an exchange waits for anything, the stream is busy and the context is that. */
     oklo_stream_handler idle_handler, busy_handler;
-    size_t connections;
 
     oklo_spares spares; /* Exchanges. */
     oklo_link orphans; /* Exchanges that have failed, and that their handlers have yet to finish. */
 
-    oklo_timer grace;
-    oklo_task closing;
     oklo_http_closed_callback *on_closed;
     void *closed_context;
-    bool swept;  /* The connections that were idle when closing began have been closed. */
-    bool closed; /* They all have, and on_closed has run. */
+    bool closed; /* Every connection has closed, and on_closed has run. */
 };
 
 typedef enum oklo_reading {
@@ -94,6 +95,7 @@ struct oklo_http_exchange {
     oklo_buffer response_fields;  /* The lines of the head; once that has gone, of the trailers. */
     oklo_task nudge;              /* Makes the callbacks that no input will prompt. */
     oklo_timer deadline;
+    size_t charged; /* To the server's memory, once it has to wait. */
     oklo_link orphan_link;
     void *next_spare;
     oklo_http_parser parser;
@@ -107,8 +109,6 @@ static inline oklo_http_exchange *oklo_exchange_of(const oklo_http_request *requ
 /* server.c */
 void oklo_server_forget_connection(oklo_http_server *server, oklo_http_connection *connection,
                                    int reason);
-/* If the server is closing, has it look soon at whether anything is left. */
-void oklo_server_check_closed(oklo_http_server *server);
 
 /* exchange.c. Settling does whatever the state now calls for, and may free the exchange. */
 void oklo_exchange_set_handlers(oklo_http_server *server);

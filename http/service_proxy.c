@@ -85,9 +85,11 @@ int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_se
                         .forwards = true,
                         .free_context = oklo_loop_free};
     int error = oklo_router_add(server->loop, &server->router, NULL, pattern, &model);
-    if (error)
+    if (error) {
         oklo_loop_free(server->loop, route);
-    else
-        oklo_http_server_observe(server, &route->observer);
-    return error;
+        return error;
+    }
+    server->connections.needs_descriptors = true;
+    oklo_http_server_observe(server, &route->observer); /* The route works without it. */
+    return 0;
 }

@@ -164,6 +164,5 @@ int oklo_http_server_add_stats(oklo_http_server *server, oklo_stats *stats, cons
                                            .on_request = on_request,
                                            .on_complete = on_complete,
                                            .on_close = on_close};
-    oklo_http_server_observe(server, &meter->observer);
-    return 0;
+    return oklo_http_server_observe(server, &meter->observer);
 }

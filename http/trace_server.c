@@ -79,6 +79,5 @@ int oklo_http_server_add_tracing(oklo_http_server *server, oklo_tracing *tracing
     self->observer = (oklo_http_observer){.on_request = on_request, .on_complete = on_complete};
     self->tracing = tracing;
     oklo_resource_attach(tracing->loop, &self->resource, &type);
-    oklo_http_server_observe(server, &self->observer);
-    return 0;
+    return oklo_http_server_observe(server, &self->observer);
 }

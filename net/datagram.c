@@ -198,6 +198,8 @@ static int make_socket(const oklo_datagram_options *options) {
 
 static int start(oklo_datagram *datagram) {
     const oklo_datagram_options *options = &datagram->options;
+    if (options->fd && !options->adopt)
+        return -EINVAL;
     int fd = options->adopt ? oklo_socket_adopt(options->fd, SOCK_DGRAM) : make_socket(options);
     if (fd < 0)
         return fd;

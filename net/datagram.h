@@ -27,7 +27,8 @@ typedef struct oklo_datagram_options {
     const oklo_address *local;
     /* Optional: hear from this address alone, and send to it by default. */
     const oklo_address *peer;
-    /* Take over `fd` as it is, instead. After a failure it is the caller's. */
+    /* Take over `fd` as it is, instead. After a failure it is the caller's. An `fd` without
+     * `adopt` is -EINVAL. */
     bool adopt;
     int fd;
     oklo_socket_hook socket_hook;

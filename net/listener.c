@@ -1,5 +1,6 @@
 #include "listener.h"
 
+#include "connections_private.h"
 #include "platform_private.h"
 #include "stream_private.h"
 
@@ -64,16 +65,19 @@ static bool accept_one(oklo_listener *listener) {
     return !error;
 }
 
-static void on_connection(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
-    (void)ready;
-    oklo_listener *listener = OKLO_CONTAINER_OF(watcher, oklo_listener, watcher);
+void oklo_listener_accept(oklo_listener *listener) {
     int count = 0;
     listener->accepting = true;
-    while (count < MOST_ACCEPTS && !listener->paused && accept_one(listener))
-        count++;
+    while (accept_one(listener) && !listener->paused && ++count < MOST_ACCEPTS)
+        continue;
     listener->accepting = false;
     if (listener->closed)
-        oklo_loop_free(loop, listener);
+        oklo_loop_free(listener->loop, listener);
+}
+
+static void on_connection(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
+    (void)loop, (void)ready;
+    oklo_listener_accept(OKLO_CONTAINER_OF(watcher, oklo_listener, watcher));
 }
 
 void oklo_listener_pause(oklo_listener *listener) {
@@ -147,7 +151,16 @@ static void free_listener(oklo_resource *resource) {
 
 static const oklo_resource_type listener_type = {.free = free_listener};
 
+/* An option that would have no effect is refused, lest the server listen where nobody meant. */
+static bool is_consistent(const oklo_listen_options *options) {
+    if (!options->adopt)
+        return !options->fd;
+    return !options->share_port && !options->backlog && !options->socket_hook.configure;
+}
+
 static int start(oklo_listener *listener, const oklo_listen_options *options) {
+    if (!is_consistent(options))
+        return -EINVAL;
     int fd = options->adopt ? adopt(options->fd) : listen_on(options);
     if (fd < 0)
         return fd;
@@ -197,6 +210,10 @@ OKLO_COLD void oklo_listener_close(oklo_listener *listener) {
     close(listener->watcher.fd);
     if (!listener->accepting)
         oklo_loop_free(listener->loop, listener);
+}
+
+int oklo_listener_fd(const oklo_listener *listener) {
+    return listener->watcher.fd;
 }
 
 const oklo_address *oklo_listener_address(const oklo_listener *listener) {

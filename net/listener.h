@@ -21,7 +21,8 @@ typedef struct oklo_listen_options {
      * it, and is left in place afterwards. */
     const char *host;
     uint16_t port; /* 0 picks a free one. */
-    /* Take over `fd`, which is already listening, instead. After a failure it is the caller's. */
+    /* Take over `fd`, which is already listening, in place of `host` and `port`. After a failure
+     * it is the caller's. */
     bool adopt;
     int fd;
     bool share_port; /* Let other listeners, one for each thread, bind the same port. */
@@ -33,8 +34,9 @@ typedef struct oklo_listen_options {
 /* The stream is open, with the listener's handler and context, and has not yet been read. */
 typedef void oklo_accept_callback(oklo_stream *stream, void *context);
 
-/* `options` and `on_accept` may be NULL. Errors: OKLO_EADDRESS, -ENOMEM, -ECANCELED during
- * teardown, and those of socket, bind and listen, such as -EADDRINUSE. */
+/* `options` and `on_accept` may be NULL. Errors: -EINVAL for `fd` without `adopt`, or for `adopt`
+ * with `share_port`, `backlog` or a hook; OKLO_EADDRESS, -ENOMEM, -ECANCELED during teardown, and
+ * those of socket, bind and listen, such as -EADDRINUSE. */
 int oklo_listener_open(oklo_listener **listener, oklo_loop *loop,
                        const oklo_listen_options *options, const oklo_stream_handler *handler,
                        oklo_accept_callback *on_accept, void *context);

@@ -45,6 +45,12 @@ static void shake_hands(oklo_stream *stream) {
     backlog->blocked = wants != 0;
 }
 
+static OKLO_INLINE bool may_read(oklo_stream *stream) {
+    const oklo_stream_group *group = stream->handler->group;
+    return OKLO_LIKELY(!group || group->memory < group->high_water) ||
+           oklo_stream_ask_to_read(stream);
+}
+
 /* One read for each event. If there is more the loop will say so, and others get their turn. */
 static OKLO_INLINE ssize_t receive(oklo_stream *stream) {
     char *data = stream->hub->input;
@@ -83,7 +89,7 @@ static void on_ready(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
         backlog->blocked = false;
     if (backlog && backlog->handshake_wants)
         shake_hands(stream);
-    else if (ready & OKLO_READABLE)
+    else if (ready & OKLO_READABLE && may_read(stream))
         oklo_stream_take_input(stream, receive(stream));
     send_answer(stream);
     end_callbacks(stream);
@@ -129,7 +135,8 @@ static bool postpone(oklo_loop *loop, oklo_stream *stream, oklo_timer *timer) {
 
 static OKLO_COLD void on_read_deadline(oklo_loop *loop, oklo_timer *timer) {
     oklo_stream *stream = OKLO_CONTAINER_OF(timer, oklo_stream, read_timer);
-    if (oklo_stream_waiting(stream)) {
+    if (oklo_stream_waiting(stream) ||
+        (oklo_stream_is_stalled(stream) && oklo_stream_can_deliver(stream))) {
         oklo_stream_restart_read_timeout(stream);
     } else if (stream->closing) {
         oklo_stream_end(stream, 0, false);
@@ -168,6 +175,13 @@ void oklo_stream_extend_read_timeout(oklo_stream *stream) {
         set_read_deadline(stream, deadline, false);
 }
 
+void oklo_stream_try_sending(oklo_stream *stream) {
+    if (!stream->backlog || !stream->backlog->blocked)
+        return;
+    stream->backlog->blocked = stream->backlog->handshake_wants != 0;
+    oklo_stream_settle(stream);
+}
+
 static OKLO_COLD void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
     oklo_backlog *backlog = OKLO_CONTAINER_OF(timer, oklo_backlog, write_timer);
     oklo_stream *stream = backlog->stream;
@@ -193,9 +207,10 @@ static OKLO_NOINLINE void settle_backlog(oklo_stream *stream) {
         oklo_time probe = oklo_time_add(oklo_loop_now(loop), write_timeout(stream) / WRITE_PROBES);
         oklo_timer_start_at(loop, &backlog->write_timer, probe, on_write_probe);
     }
-    bool needed = backlog->waiting || backlog->transport || oklo_stream_held(stream) ||
-                  stream->full || (stream->input_ended && !stream->end_delivered) ||
-                  stream == stream->hub->current;
+    oklo_stream_charge(stream);
+    bool needed = oklo_stream_is_stalled(stream) || backlog->waiting || backlog->transport ||
+                  oklo_stream_held(stream) || stream->full ||
+                  (stream->input_ended && !stream->end_delivered) || stream == stream->hub->current;
     if (!needed)
         oklo_stream_give_up_backlog(stream);
 }
@@ -270,6 +285,8 @@ static OKLO_INLINE unsigned wanted_events(const oklo_stream *stream) {
         if (oklo_stream_held(stream) >= OKLO_STREAM_READ_AHEAD && !stream->closing &&
             (stream->paused || stream->redeliver))
             events = 0;
+        if (oklo_stream_is_stalled(stream))
+            events = 0;
         if (backlog->waiting || backlog->blocked)
             return events | OKLO_WRITABLE;
     }
@@ -308,6 +325,7 @@ void oklo_stream_end(oklo_stream *stream, int reason, bool reset) {
     stream->ended = stream->output_closed = true;
     stream->reason = reason;
     oklo_stream_drop_output(stream);
+    oklo_stream_leave_group(stream);
     if (hub->writer == stream)
         hub->writer = NULL;
     const oklo_backlog *backlog = stream->backlog;
@@ -338,6 +356,8 @@ void oklo_stream_close(oklo_stream *stream) {
     if (stream->closing || stream->ended)
         return;
     stream->closing = true;
+    if (stream->backlog) /* What it reads from here on takes no memory. */
+        oklo_list_remove(&stream->backlog->stalled_link);
     oklo_timer_stop(stream->hub->loop, &stream->read_timer);
     oklo_stream_shutdown(stream);
 }
@@ -355,8 +375,8 @@ void oklo_stream_abort(oklo_stream *stream, int reason) {
 const oklo_stream_handler oklo_stream_no_handler = {0};
 
 void oklo_stream_discard(oklo_stream *stream) {
-    stream->handler = &oklo_stream_no_handler;
     oklo_stream_abort(stream, 0);
+    stream->handler = &oklo_stream_no_handler;
 }
 
 /* ---- Joining the loop ---- */
@@ -376,6 +396,7 @@ int oklo_stream_start(oklo_stream **result, oklo_loop *loop, int fd, const oklo_
         oklo_loop_free(loop, stream);
         return error;
     }
+    oklo_stream_join_group(stream);
     oklo_timer_set_background(loop, &stream->read_timer, true);
     oklo_stream_restart_read_timeout(stream);
     *result = stream;

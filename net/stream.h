@@ -47,6 +47,8 @@ typedef struct oklo_stream_handler {
     size_t input_limit;
     /* With this many copied bytes waiting, further writes fail with -ENOBUFS. Default 16 MiB. */
     size_t output_limit;
+
+    struct oklo_stream_group *group; /* Private: leave it NULL. */
     /* A failure of the connection waits, as its end does, behind the input that a pause has held
      * back. Default: the stream ends at once, for an owner that only wants to know. */
     bool input_before_failure;
@@ -125,8 +127,9 @@ int oklo_stream_write_reference(oklo_stream *stream, const void *data, size_t si
 int oklo_stream_write_file(oklo_stream *stream, int file, uint64_t offset, uint64_t size,
                            oklo_release_callback *release, void *context);
 
-/* Whether a producer should stop until on_drain: 64 KiB are waiting, or it has had its share of the
- * turn. Once the stream cannot be written to it is full for good, and on_drain never comes. */
+/* Whether a producer should stop until on_drain: 64 KiB or two files are waiting, or it has had its
+ * share of the turn. Once the stream cannot be written to it is full for good, and on_drain never
+ * comes. */
 bool oklo_stream_is_full(const oklo_stream *stream);
 
 /* ---- Ending ---- */

@@ -113,6 +113,7 @@ void oklo_stream_take_input(oklo_stream *stream, ssize_t count) {
     size_t size = (size_t)count;
     if (stream->closing)
         return;
+    oklo_stream_note_traffic(stream, size);
     if (!stream->paused)
         oklo_stream_restart_read_timeout(stream);
     if (oklo_stream_held(stream)) {

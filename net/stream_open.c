@@ -83,7 +83,12 @@ OKLO_COLD int oklo_stream_set_transport(oklo_stream *stream, const oklo_transpor
 
 void oklo_stream_set_handler(oklo_stream *stream, const oklo_stream_handler *handler,
                              void *context) {
+    bool changes_group = handler->group != stream->handler->group && !stream->ended;
+    if (changes_group)
+        oklo_stream_leave_group(stream);
     stream->handler = handler;
+    if (changes_group)
+        oklo_stream_join_group(stream);
     stream->context = context;
     stream->paused = true;
     oklo_stream_resume(stream);

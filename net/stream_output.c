@@ -11,6 +11,7 @@ enum {
     WORTH_NOT_COPYING = 32 * 1024,
     LARGE_FILE = 256 * 1024,
     SMALLEST_COPY = 4096,
+    FULL_FILES = 2, /* Each holds a descriptor, however few bytes are wanted of it. */
     MOST_PARTS = 64
 };
 
@@ -19,7 +20,8 @@ typedef struct segment {
     oklo_link link;
     const char *data; /* NULL for a file. */
     uint64_t size;
-    size_t room; /* After the data, in `bytes`. */
+    size_t room;   /* After the data, in `bytes`. */
+    size_t memory; /* Its own size, with `bytes`. */
     bool is_copy;
     int file;
     uint64_t offset;
@@ -48,7 +50,11 @@ static segment *enqueue(oklo_stream *stream, const segment *model) {
         last->data = last->bytes;
     if (!backlog->waiting && !backlog->handshake_wants)
         backlog->progressed_at = oklo_loop_now(loop);
+    last->memory = sizeof *last + model->room;
     backlog->waiting += last->size;
+    backlog->queue_memory += last->memory;
+    backlog->files += !last->data;
+    stream->hub->files += !last->data;
     oklo_list_append(&backlog->output, &last->link);
     return last;
 }
@@ -63,7 +69,11 @@ static char *reserve_in_queue(oklo_stream *stream, size_t size, size_t least) {
     return last ? last->bytes + (last->data - last->bytes) + last->size : NULL;
 }
 
-static void retire(oklo_stream_hub *hub, segment *done) {
+static void retire(oklo_stream *stream, segment *done) {
+    oklo_stream_hub *hub = stream->hub;
+    stream->backlog->queue_memory -= done->memory;
+    stream->backlog->files -= !done->data;
+    hub->files -= !done->data;
     oklo_list_remove(&done->link);
     if (!done->release) {
         oklo_loop_free(hub->loop, done);
@@ -80,7 +90,7 @@ static void commit_in_queue(oklo_stream *stream, size_t size) {
     stream->backlog->waiting += size;
     stream->backlog->copied += size;
     if (!last->size)
-        retire(stream->hub, last);
+        retire(stream, last);
 }
 
 static void enqueue_copy(oklo_stream *stream, const char *data, size_t size, size_t least) {
@@ -103,7 +113,7 @@ static void dequeue(oklo_stream *stream, uint64_t size) {
         first->offset += taken;
         backlog->copied -= first->is_copy ? (size_t)taken : 0;
         if (!first->size)
-            retire(stream->hub, first);
+            retire(stream, first);
         else if (first->data)
             first->data += taken;
     }
@@ -231,6 +241,7 @@ static void send_queue(oklo_stream *stream) {
     }
     if (!total || stream->ended)
         return;
+    oklo_stream_note_traffic(stream, total);
     stream->hub->burst += stream->hub->writer == stream ? total : 0;
     backlog->progressed_at = oklo_loop_now(stream->hub->loop);
     stream->postponed = false;
@@ -255,6 +266,7 @@ static void send_gathered(oklo_stream *stream, const char *data, size_t size) {
         ssize_t result = send_parts(stream, parts, size ? 2 : 1, stream->output_closed);
         sent = bytes_sent(stream, result, gathered + parts[1].iov_len);
         hub->burst += sent;
+        oklo_stream_note_traffic(stream, sent);
         if (sent && !stream->own_deadline)
             oklo_stream_extend_read_timeout(stream);
     }
@@ -308,7 +320,7 @@ static int become_writer(oklo_stream *stream) {
 static void update_fullness(oklo_stream *stream, size_t pending) {
     oklo_stream_hub *hub = stream->hub;
     uint64_t waiting = oklo_stream_waiting(stream);
-    bool full = hub->burst >= TURN_SHARE ||
+    bool full = hub->burst >= TURN_SHARE || (waiting && stream->backlog->files >= FULL_FILES) ||
                 (waiting && waiting + hub->gathered + pending >= OKLO_STREAM_BUFFER_SIZE);
     if (full && !stream->ended && oklo_stream_need_backlog(stream))
         stream->full = true;
@@ -386,7 +398,7 @@ static int write_borrowed(oklo_stream *stream, const segment *model) {
     if (!last)
         return -ENOMEM;
     if (!last->size)
-        retire(hub, last);
+        retire(stream, last);
     update_fullness(stream, 0);
     return 0;
 }

@@ -10,11 +10,13 @@
 
 #include "../reactor/loop_private.h"
 #include "buffer.h"
-#include "stream.h"
+#include "stream_group_private.h"
 
 enum {
     OKLO_STREAM_BUFFER_SIZE = 64 * 1024, /* Of each shared buffer. This much waiting is full. */
-    OKLO_STREAM_READ_AHEAD = 4096        /* A paused stream reads while it holds less than this. */
+    OKLO_STREAM_READ_AHEAD = 4096,       /* A paused stream reads while it holds less than this. */
+    OKLO_STREAM_LAG_UNIT = 512,
+    OKLO_STREAM_MAX_LAG = 4095
 };
 
 typedef struct oklo_backlog {
@@ -26,12 +28,17 @@ typedef struct oklo_backlog {
     bool input_is_lent; /* To on_data, which is running. */
     int input_error;    /* What ends the stream once the held input has been offered. */
 
-    oklo_link output; /* Segments; see stream_output.c. */
-    uint64_t waiting; /* Bytes in them. */
-    size_t copied;    /* Those of the bytes that are in our own memory. */
-    bool blocked;     /* The kernel has no room, so sending waits for an event. */
+    oklo_link output;    /* Segments; see stream_output.c. */
+    uint64_t waiting;    /* Bytes in them. */
+    size_t copied;       /* Those of the bytes that are in our own memory. */
+    size_t queue_memory; /* All that the segments take up. */
+    size_t files;        /* The segments that keep a file open. */
+    bool blocked;        /* The kernel has no room, so sending waits for an event. */
     oklo_timer write_timer;
     oklo_time progressed_at; /* The write timeout counts from here. */
+
+    size_t charged; /* To the stream's group. */
+    oklo_link stalled_link;
 
     const oklo_transport *transport;
     void *session;
@@ -55,6 +62,7 @@ typedef struct oklo_stream_hub {
     oklo_link released; /* Segments that have been sent or dropped. */
     oklo_link ended;    /* Streams that await on_close. */
     oklo_backlog *spare;
+    size_t grouped, files; /* Streams that are in a group; files that all streams have queued. */
 
     char output[OKLO_STREAM_BUFFER_SIZE];
     char input[OKLO_STREAM_BUFFER_SIZE];
@@ -89,6 +97,7 @@ struct oklo_stream {
     unsigned postponed : 1;     /* A timeout has been put off once because the loop stalled. */
     unsigned end_guarded : 1;   /* See oklo_stream_guard_end. */
     unsigned marked : 1;        /* For the owner, who may keep no other state for an idle stream. */
+    unsigned lag : 12;          /* In lag units; see oklo_stream_lag. */
 };
 
 /* oklo_stream_open, then oklo_stream_set_transport unless that is NULL, for a socket from
@@ -134,6 +143,31 @@ static inline void oklo_stream_restart_write_timeout(oklo_stream *stream) {
     oklo_timer_stop(stream->hub->loop, &stream->backlog->write_timer); /* Settling starts it. */
 }
 
+static inline const oklo_stream_handler *oklo_stream_handler_of(const oklo_stream *stream) {
+    return stream->handler;
+}
+
+static inline void *oklo_stream_context(const oklo_stream *stream) {
+    return stream->context;
+}
+
+static inline bool oklo_stream_is_paused(const oklo_stream *stream) {
+    return stream->paused;
+}
+
+static inline bool oklo_stream_is_closing(const oklo_stream *stream) {
+    return stream->closing;
+}
+
+static inline oklo_time oklo_stream_read_deadline(const oklo_stream *stream) {
+    return stream->read_timer.deadline;
+}
+
+/* For each new request, so that a client which makes small ones is not taken for a slow one. */
+static inline void oklo_stream_clear_lag(oklo_stream *stream) {
+    stream->lag = 0;
+}
+
 /* ---- Between the stream's own files ---- */
 
 /* Makes a stream that begins as a copy of `model`, and watches `fd`. */
@@ -151,6 +185,20 @@ void oklo_stream_schedule_chores(oklo_stream_hub *hub);
 oklo_backlog *oklo_stream_need_backlog(oklo_stream *stream);
 void oklo_stream_stop_backlog_callbacks(oklo_stream *stream);
 void oklo_stream_give_up_backlog(oklo_stream *stream);
+
+/* These go round any change of the handler's group. */
+void oklo_stream_join_group(oklo_stream *stream);
+void oklo_stream_leave_group(oklo_stream *stream);
+/* Tells the group what the backlog now holds. */
+void oklo_stream_charge(oklo_stream *stream);
+/* For when the group's memory is high. If the answer is no, the stream is stalled. */
+bool oklo_stream_ask_to_read(oklo_stream *stream);
+
+static inline void oklo_stream_note_traffic(oklo_stream *stream, size_t size) {
+    if (OKLO_UNLIKELY(stream->lag))
+        stream->lag = (stream->lag - OKLO_MIN(stream->lag, size / OKLO_STREAM_LAG_UNIT)) &
+                      OKLO_STREAM_MAX_LAG;
+}
 
 /* `count` is the result of a read into the shared buffer. */
 void oklo_stream_take_input(oklo_stream *stream, ssize_t count);

@@ -28,6 +28,8 @@ OKLO_COLD const char *oklo_strerror(int error) {
         return "Connection closed without a response";
     case OKLO_ETRUNCATED:
         return "Message was cut short";
+    case OKLO_ETOO_SLOW:
+        return "the client was too slow to keep its place on a full server";
     case OKLO_EQUEUE_FULL:
         return "Too many requests are waiting";
     case OKLO_ENO_TRANSPORT:

@@ -116,7 +116,10 @@ typedef struct oklo_server_codec {
 
 typedef struct oklo_codec_server_options {
     oklo_listen_options listen;
-    size_t max_connections; /* More wait in the kernel's queue. Default 4,096. */
+    /* At either of these, or when descriptors run short, new work waits in the kernel, and the
+     * idlest or slowest clients give way to it. */
+    size_t max_connections; /* Default 4,096. */
+    size_t max_memory; /* For the requests and unsent replies of all clients. Default 256 MiB. */
     /* A connection is not read while it has this many calls unanswered, or their requests add up
      * to max_frame, or its replies are backed up. Default 64. */
     size_t max_pipeline;
@@ -140,8 +143,8 @@ const oklo_address *oklo_codec_server_address(const oklo_codec_server *server);
 
 /* Stops listening, and closes each connection once it has been answered; each may still make
  * max_pipeline calls, which may have been on their way. After `grace`, what is left is cancelled.
- * Then the server is freed, the service is closed and the future succeeds. Call it once. Dropping
- * the future changes nothing of this. */
+ * Then the server is freed, the service is closed and the future succeeds. Dropping the future
+ * changes nothing of this. A second call before then fails with -EALREADY. */
 oklo_future *oklo_codec_server_close(oklo_codec_server *server, oklo_time grace);
 
 #ifdef __cplusplus

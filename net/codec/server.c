@@ -7,6 +7,7 @@
 
 #include "../../reactor/future_private.h"
 #include "../../reactor/spares_private.h"
+#include "../connections_private.h"
 #include "../stream_private.h"
 
 struct oklo_codec_server {
@@ -16,20 +17,16 @@ struct oklo_codec_server {
     const oklo_server_codec *codec;
     oklo_codec_server_options options;
     oklo_stream_handler handler;
-    oklo_listener *listener; /* NULL once it is closing. */
-    oklo_address address;
-    oklo_link connections;
-    size_t connection_count;
+    oklo_connections connections;
+    oklo_link oneway_calls; /* They outlive their clients, but not the grace. */
     oklo_spares spare_calls;
-    oklo_timer grace;
     oklo_future *closed;
 };
 
 typedef struct server_connection {
-    oklo_link link;
     oklo_codec_server *server;
     oklo_stream *stream; /* NULL once it has ended. */
-    oklo_link calls, oneway_calls;
+    oklo_link calls;
     size_t call_count, call_bytes;
     size_t calls_left; /* While the server is closing, how many more it may make. */
     bool hung_up;      /* No more is read or written. */
@@ -51,8 +48,12 @@ static server_call *call_of(oklo_link *link) {
     return OKLO_CONTAINER_OF(link, server_call, link);
 }
 
-static server_connection *connection_of(oklo_link *link) {
-    return OKLO_CONTAINER_OF(link, server_connection, link);
+static oklo_codec_server *server_of(oklo_connections *connections) {
+    return OKLO_CONTAINER_OF(connections, oklo_codec_server, connections);
+}
+
+static void set_call_bytes(server_connection *connection, size_t size) {
+    oklo_stream_group_charge(&connection->server->connections.group, &connection->call_bytes, size);
 }
 
 /* ---- Ending ---- */
@@ -60,32 +61,26 @@ static server_connection *connection_of(oklo_link *link) {
 static void free_server(oklo_resource *resource) {
     oklo_codec_server *server = OKLO_CONTAINER_OF(resource, oklo_codec_server, resource);
     oklo_resource_detach(resource);
-    oklo_timer_stop(server->loop, &server->grace);
+    oklo_connections_stop(&server->connections);
     oklo_spares_free(server->loop, &server->spare_calls);
     oklo_loop_free(server->loop, server);
 }
 
-static void free_server_if_closed(oklo_codec_server *server) {
-    if (server->listener || server->connection_count)
-        return;
+static void on_empty(oklo_connections *connections) {
+    oklo_codec_server *server = server_of(connections);
     oklo_service_close(server->service);
     if (server->closed)
         oklo_future_settle(server->closed, (oklo_result){0});
     free_server(&server->resource);
 }
 
-/* This may free the server. */
 static void free_connection_if_over(server_connection *connection) {
     oklo_codec_server *server = connection->server;
     if (connection->stream || connection->call_count)
         return;
     oklo_task_stop(&connection->replier);
-    oklo_list_remove(&connection->link);
     oklo_loop_free(server->loop, connection);
-    server->connection_count--;
-    if (server->listener)
-        oklo_listener_resume(server->listener);
-    free_server_if_closed(server);
+    oklo_connections_forget(&server->connections);
 }
 
 static void free_call(server_call *call) {
@@ -93,7 +88,7 @@ static void free_call(server_call *call) {
     oklo_loop *loop = connection->server->loop;
     oklo_list_remove(&call->link);
     connection->call_count--;
-    connection->call_bytes -= call->size;
+    set_call_bytes(connection, connection->call_bytes - call->size);
     oklo_result_free(loop, &call->result);
     if (call->request.destroy)
         call->request.destroy(loop, call->request.value);
@@ -170,7 +165,7 @@ static void on_reply_task(oklo_loop *loop, oklo_task *task) {
         oklo_stream_resume(connection->stream);
     if (!connection->call_count && !connection->frame_deadline)
         oklo_stream_restart_read_timeout(connection->stream);
-    if (!connection->server->listener)
+    if (oklo_connections_are_closing(&connection->server->connections))
         close_if_drained(connection);
 }
 
@@ -209,11 +204,12 @@ static int start_call(server_connection *connection, oklo_slice frame) {
         oklo_spares_give(loop, &server->spare_calls, call);
         return error;
     }
-    oklo_list_append(call->request.oneway ? &connection->oneway_calls : &connection->calls,
+    oklo_list_append(call->request.oneway ? &server->oneway_calls : &connection->calls,
                      &call->link);
     connection->call_count++;
-    connection->call_bytes += frame.size;
-    connection->calls_left -= !server->listener;
+    set_call_bytes(connection, connection->call_bytes + frame.size);
+    oklo_stream_clear_lag(connection->stream);
+    connection->calls_left -= oklo_connections_are_closing(&server->connections);
     oklo_context context = {.deadline =
                                 oklo_time_add(oklo_loop_now(loop), server->options.call_timeout)};
     call->future = oklo_future_deadline(
@@ -281,11 +277,12 @@ static void on_close(oklo_stream *stream, int reason, void *context) {
     free_connection_if_over(connection);
 }
 
-static void on_accept(oklo_stream *stream, void *context) {
-    oklo_codec_server *server = context;
+static void on_accept(oklo_connections *connections, oklo_stream *stream) {
+    oklo_codec_server *server = server_of(connections);
     server_connection *connection = oklo_loop_allocate(server->loop, sizeof *connection);
     if (!connection) {
         oklo_stream_discard(stream);
+        oklo_connections_forget(connections);
         return;
     }
     oklo_stream_set_context(stream, connection);
@@ -293,28 +290,35 @@ static void on_accept(oklo_stream *stream, void *context) {
     connection->stream = stream;
     connection->calls_left = server->options.max_pipeline;
     oklo_list_init(&connection->calls);
-    oklo_list_init(&connection->oneway_calls);
-    oklo_list_append(&server->connections, &connection->link);
-    if (++server->connection_count == server->options.max_connections)
-        oklo_listener_pause(server->listener);
+}
+
+static oklo_connection_state state_of(oklo_connections *connections, oklo_stream *stream) {
+    (void)connections;
+    const server_connection *connection = oklo_stream_context(stream);
+    return (oklo_connection_state){.memory = connection->call_bytes,
+                                   .is_working =
+                                       connection->call_count && !connection->frame_deadline};
 }
 
 /* ---- Closing ---- */
 
-static void on_grace_over(oklo_loop *loop, oklo_timer *timer) {
-    (void)loop;
-    oklo_codec_server *server = OKLO_CONTAINER_OF(timer, oklo_codec_server, grace);
-    OKLO_LIST_EACH (link, &server->connections) {
-        server_connection *connection = connection_of(link);
-        if (connection->stream && !connection->hung_up)
-            write_replies(connection);
-        if (connection->stream) {
-            oklo_stream_settle(connection->stream);
-            oklo_stream_abort(connection->stream, 0);
-        }
-        hang_up(connection, -ECANCELED);
-        cancel_calls(&connection->oneway_calls, -ECANCELED);
-    }
+static void drain(oklo_stream *stream, void *connections) {
+    (void)connections;
+    reply_soon(oklo_stream_context(stream));
+}
+
+static void cut_off(oklo_stream *stream, void *connections) {
+    (void)connections;
+    server_connection *connection = oklo_stream_context(stream);
+    if (!connection->hung_up)
+        write_replies(connection);
+    oklo_stream_settle(stream);
+    oklo_stream_abort(stream, oklo_stream_waiting(stream) ? -ECANCELED : 0);
+    hang_up(connection, -ECANCELED);
+}
+
+static void on_grace_over(oklo_connections *connections) {
+    cancel_calls(&server_of(connections)->oneway_calls, -ECANCELED);
 }
 
 static void forget_promise(oklo_loop *loop, void *context) {
@@ -323,16 +327,19 @@ static void forget_promise(oklo_loop *loop, void *context) {
 }
 
 oklo_future *oklo_codec_server_close(oklo_codec_server *server, oklo_time grace) {
-    oklo_future *closed = server->closed =
-        oklo_future_promise(server->loop, forget_promise, server);
-    oklo_listener_close(server->listener);
-    server->listener = NULL;
-    oklo_timer_start(server->loop, &server->grace, grace, on_grace_over);
-    OKLO_LIST_EACH (link, &server->connections)
-        reply_soon(connection_of(link));
-    free_server_if_closed(server);
-    return closed;
+    if (oklo_connections_are_closing(&server->connections))
+        return oklo_future_of(server->loop, (oklo_result){.error = -EALREADY});
+    server->closed = oklo_future_promise(server->loop, forget_promise, server);
+    oklo_connections_close(&server->connections, grace);
+    return server->closed;
 }
+
+static const oklo_connections_type connections_type = {.on_accept = on_accept,
+                                                       .state_of = state_of,
+                                                       .drain = drain,
+                                                       .cut_off = cut_off,
+                                                       .on_grace_over = on_grace_over,
+                                                       .on_empty = on_empty};
 
 /* ---- Setting up ---- */
 
@@ -369,20 +376,24 @@ int oklo_codec_server_create(oklo_codec_server **result, oklo_service *service,
                                             .read_timeout = server->options.idle_timeout,
                                             .write_timeout = server->options.idle_timeout,
                                             .input_limit = SIZE_MAX,
-                                            .output_limit = SIZE_MAX};
-    oklo_list_init(&server->connections);
-    int error = oklo_listener_open(&server->listener, loop, &server->options.listen,
-                                   &server->handler, on_accept, server);
+                                            .output_limit = SIZE_MAX,
+                                            .group = &server->connections.group};
+    oklo_list_init(&server->oneway_calls);
+    server->connections = (oklo_connections){.loop = loop,
+                                             .type = &connections_type,
+                                             .max_count = server->options.max_connections,
+                                             .max_memory = server->options.max_memory};
+    int error =
+        oklo_connections_listen(&server->connections, &server->options.listen, &server->handler);
     if (error) {
         oklo_loop_free(loop, server);
         return error;
     }
-    server->address = *oklo_listener_address(server->listener);
     oklo_resource_attach(loop, &server->resource, &type);
     *result = server;
     return 0;
 }
 
 const oklo_address *oklo_codec_server_address(const oklo_codec_server *server) {
-    return &server->address;
+    return &server->connections.address;
 }

@@ -315,7 +315,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     oklo_loop *loop;
     require(oklo_loop_create(&loop, NULL) == 0);
     oklo_http_server *server = start_server(loop);
-    oklo_http_observer observer = {on_open, on_request, on_complete, on_close, NULL};
+    oklo_http_observer observer = {on_open, on_request, on_complete, on_close};
     if (test_random_below(&seed, 2))
         oklo_http_server_observe(server, &observer);
     size_t steps[] = {0, (size_t)4 << test_random_below(&seed, 6)};

@@ -50,7 +50,7 @@ static void on_close(oklo_http_observer *observer, const oklo_http_connection *c
 }
 
 static void start_observed(oklo_http_server_options options) {
-    static oklo_http_observer observer = {on_open, on_request, on_complete, on_close, NULL};
+    static oklo_http_observer observer = {on_open, on_request, on_complete, on_close};
     static oklo_http_observer silent;
     test_freeze_clock();
     server_start(&client, &options);

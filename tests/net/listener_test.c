@@ -134,6 +134,9 @@ TEST(only_a_listening_socket_is_adopted) {
     assert_ok(close(fd));
     assert_error(open_listener((oklo_listen_options){.adopt = true, .fd = fd}), -EBADF);
     fd = peer_listen(&address);
+    assert_error(open_listener((oklo_listen_options){.fd = fd}), -EINVAL);
+    assert_error(open_listener((oklo_listen_options){.adopt = true, .fd = fd, .backlog = 1}),
+                 -EINVAL);
     assert_ok(open_listener((oklo_listen_options){.adopt = true, .fd = fd}));
     ck_assert_int_eq(oklo_address_port(oklo_listener_address(listener)),
                      oklo_address_port(&address));

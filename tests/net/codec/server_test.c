@@ -127,6 +127,25 @@ TEST(connections_past_the_limit_wait) {
 }
 END_TEST
 
+TEST_EACH(a_client_stuck_in_a_frame_gives_up_its_place_or_memory, 0, 2) {
+    oklo_codec_server_options limits[] = {{.max_connections = 1}, {.max_memory = 64}};
+    test_freeze_clock();
+    start(limits[_i]);
+    peer_send(&peer, "half a frame");
+    test_settle();
+    raw_peer second;
+    peer_connect(&second, oklo_codec_server_address(server));
+    peer_send(&second, "b\n");
+    pass_time(OKLO_SECOND);
+    peer_expect_silence(&second);
+    pass_time(3 * OKLO_SECOND);
+    peer_expect(&second, "b\n");
+    peer_await_end(&peer);
+    peer_close(&peer);
+    peer_close(&second);
+}
+END_TEST
+
 /* ---- Clients that go, stall or err ---- */
 
 TEST_EACH(a_client_that_goes_cancels_its_calls_but_not_the_oneway, 0, 2) {

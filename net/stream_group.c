@@ -1,0 +1,95 @@
+/* A stream's part in its group: the memory that it charges, its stalls and its lag. */
+#include "stream_private.h"
+
+#include <sys/ioctl.h>
+
+/* ---- Memory ---- */
+
+void oklo_stream_group_charge(oklo_stream_group *group, size_t *charged, size_t size) {
+    group->memory = group->memory - *charged + size;
+    *charged = size;
+    if (group->memory >= group->high_water || !oklo_list_is_empty(&group->stalled))
+        group->on_pressure(group);
+}
+
+void oklo_stream_charge(oklo_stream *stream) {
+    oklo_backlog *backlog = stream->backlog;
+    size_t size = backlog->queue_memory + (oklo_stream_held(stream) ? backlog->input.capacity : 0);
+    if (stream->handler->group && size != backlog->charged)
+        oklo_stream_group_charge(stream->handler->group, &backlog->charged, size);
+}
+
+size_t oklo_stream_memory(const oklo_stream *stream) {
+    return stream->backlog ? stream->backlog->charged : 0;
+}
+
+/* ---- Membership ---- */
+
+void oklo_stream_join_group(oklo_stream *stream) {
+    stream->hub->grouped += stream->handler->group != NULL;
+}
+
+void oklo_stream_leave_group(oklo_stream *stream) {
+    oklo_stream_group *group = stream->handler->group;
+    if (!group)
+        return;
+    stream->hub->grouped--;
+    if (group->leader == stream)
+        group->leader = NULL;
+    if (!stream->backlog)
+        return;
+    oklo_list_remove(&stream->backlog->stalled_link);
+    oklo_stream_group_charge(group, &stream->backlog->charged, 0);
+}
+
+void oklo_streams_count(oklo_loop *loop, size_t *grouped, size_t *others) {
+    const oklo_stream_hub *hub = oklo_stream_hub_of(loop);
+    *grouped = hub ? hub->grouped : 0;
+    *others = loop->watchers.count - *grouped + (hub ? hub->files : 0);
+}
+
+/* ---- Stalls ---- */
+
+bool oklo_stream_ask_to_read(oklo_stream *stream) {
+    oklo_stream_group *group = stream->handler->group;
+    if (stream->closing || group->may_read(group, stream))
+        return true;
+    if (oklo_stream_need_backlog(stream))
+        oklo_list_append(&group->stalled, &stream->backlog->stalled_link);
+    group->on_pressure(group);
+    return false;
+}
+
+oklo_stream *oklo_stream_group_first_stalled(const oklo_stream_group *group) {
+    if (oklo_list_is_empty(&group->stalled))
+        return NULL;
+    return OKLO_CONTAINER_OF(group->stalled.next, oklo_backlog, stalled_link)->stream;
+}
+
+bool oklo_stream_is_stalled(const oklo_stream *stream) {
+    return stream->backlog && oklo_link_is_listed(&stream->backlog->stalled_link);
+}
+
+void oklo_stream_unstall(oklo_stream *stream) {
+    if (!oklo_stream_is_stalled(stream))
+        return;
+    oklo_list_remove(&stream->backlog->stalled_link);
+    oklo_stream_settle_soon(stream);
+}
+
+size_t oklo_stream_arrived(const oklo_stream *stream) {
+    int size = 0;
+    ioctl(stream->watcher.fd, FIONREAD, &size);
+    return (size_t)size;
+}
+
+/* ---- Lag ---- */
+
+void oklo_stream_expect(oklo_stream *stream, size_t size) {
+    stream->lag = OKLO_MIN(stream->lag + size / OKLO_STREAM_LAG_UNIT, OKLO_STREAM_MAX_LAG) &
+                  OKLO_STREAM_MAX_LAG;
+}
+
+size_t oklo_stream_lag(const oklo_stream *stream) {
+    return (size_t)stream->lag * OKLO_STREAM_LAG_UNIT;
+}
