@@ -84,11 +84,7 @@ static OKLO_COLD void close_if_idle(oklo_stream *stream, void *connections) {
     if (!is_idle(server_of(connections), stream) || oklo_stream_is_closing(stream) ||
         !oklo_stream_is_quiet(stream))
         return;
-    oklo_stream_settle(stream);
-    if (oklo_stream_waiting(stream))
-        oklo_stream_close(stream);
-    else
-        oklo_stream_abort(stream, 0);
+    oklo_stream_close_quiet(stream);
 }
 
 static OKLO_COLD void cut_off(oklo_stream *stream, void *connections) {

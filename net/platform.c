@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #ifndef MSG_MORE
@@ -24,6 +25,12 @@
 #define KEEPALIVE_IDLE TCP_KEEPALIVE
 #endif
 
+#ifdef FIONWRITE
+#define OUTPUT_QUEUED FIONWRITE
+#else
+#define OUTPUT_QUEUED TIOCOUTQ
+#endif
+
 static ssize_t or_errno(ssize_t result) {
     return result < 0 ? -errno : result;
 }
@@ -39,6 +46,11 @@ int oklo_socket_share_port(int fd) {
 void oklo_socket_keep_alive(int fd, int seconds) {
     oklo_socket_set(fd, IPPROTO_TCP, KEEPALIVE_IDLE, seconds);
     oklo_socket_set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+bool oklo_socket_has_delivered(int fd) {
+    int queued;
+    return ioctl(fd, OUTPUT_QUEUED, &queued) == 0 && !queued;
 }
 
 /* ---- Making sockets ---- */

@@ -31,6 +31,9 @@ void oklo_socket_keep_alive(int fd, int seconds);
 /* `more` promises that more bytes, or the end, follow at once and may share a packet. */
 ssize_t oklo_socket_send(int fd, const struct iovec *parts, int count, bool more);
 
+/* Whether the peer has acknowledged all that was sent. It is false where the system cannot tell. */
+bool oklo_socket_has_delivered(int fd);
+
 /* Call before sending a large file. */
 void oklo_socket_expect_file(int fd);
 

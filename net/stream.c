@@ -362,6 +362,14 @@ void oklo_stream_close(oklo_stream *stream) {
     oklo_stream_shutdown(stream);
 }
 
+OKLO_COLD void oklo_stream_close_quiet(oklo_stream *stream) {
+    oklo_stream_settle(stream);
+    if (oklo_stream_waiting(stream) || !oklo_socket_has_delivered(stream->watcher.fd))
+        oklo_stream_close(stream);
+    else
+        oklo_stream_abort(stream, 0);
+}
+
 void oklo_stream_linger_for(oklo_stream *stream, oklo_time duration) {
     oklo_loop *loop = stream->hub->loop;
     if (!stream->ended)

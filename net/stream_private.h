@@ -117,6 +117,10 @@ extern const oklo_stream_handler oklo_stream_no_handler;
  */
 void oklo_stream_linger_for(oklo_stream *stream, oklo_time duration);
 
+/* oklo_stream_close for a stream with no input to read. It waits for the peer's end only if output
+ * is still on its way, which the reset that answers any later input would destroy. */
+void oklo_stream_close_quiet(oklo_stream *stream);
+
 /* Closes a stream now, and tells no one. */
 void oklo_stream_discard(oklo_stream *stream);
 

@@ -143,10 +143,8 @@ static void close_if_drained(server_connection *connection) {
     bool is_quiet = !connection->frame_deadline && oklo_stream_is_quiet(stream);
     if (!is_quiet && connection->calls_left)
         return;
-    oklo_stream_settle(stream);
-    /* With nothing unsent or unread, there is no need to wait for the client's end. */
-    if (is_quiet && !oklo_stream_waiting(stream))
-        oklo_stream_abort(stream, 0);
+    if (is_quiet)
+        oklo_stream_close_quiet(stream);
     hang_up(connection, -ECANCELED);
 }
 

@@ -273,6 +273,21 @@ TEST(a_drain_lets_an_idle_connection_send_what_still_waits) {
     peer_close(&client);
 }
 
+/* The kernel answers input to a closed socket with a reset, and drops what it has yet to send. */
+TEST(a_request_that_crosses_a_drain_destroys_no_response) {
+    enum { SIZE = 800000 };
+    test_freeze_clock();
+    server_start(&client, NULL);
+    oklo_http_request *request = server_await_parked(&client, GET("/park"));
+    assert_ok(oklo_http_respond(request, 200, NULL, pattern_bytes(SIZE), SIZE));
+    test_settle();
+    oklo_http_server_close(test_server, OKLO_NEVER, NULL, NULL);
+    test_settle();
+    peer_offer(&client, GET("/"), strlen(GET("/")));
+    ck_assert_uint_eq(reply_read(&client).body_size, SIZE);
+    peer_close(&client);
+}
+
 TEST(a_second_close_can_only_shorten_the_grace) {
     start_observed((oklo_http_server_options){0});
     server_await_parked(&client, GET("/park"));

@@ -244,6 +244,22 @@ TEST(closing_answers_what_was_asked_and_then_closes_the_service) {
 }
 END_TEST
 
+/* The kernel answers input to a closed socket with a reset, and drops what it has yet to send. */
+TEST(a_call_that_crosses_the_closing_destroys_no_reply) {
+    static char reply[800000];
+    memset(reply, 'a', sizeof reply - 1);
+    test_freeze_clock();
+    start_holding((oklo_codec_server_options){0}, "hold\n", 1);
+    oklo_future_drop(oklo_codec_server_close(server, OKLO_NEVER));
+    answer(0, reply);
+    test_settle();
+    peer_offer(&peer, "late\n", 5);
+    peer_await_end(&peer);
+    ck_assert_uint_ge(peer.received, sizeof reply);
+    peer_close(&peer);
+}
+END_TEST
+
 TEST(a_busy_client_cannot_put_closing_off) {
     test_freeze_clock();
     start_holding((oklo_codec_server_options){.max_pipeline = 2}, "hold\n", 1);
