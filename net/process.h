@@ -16,8 +16,8 @@ typedef struct oklo_process {
 } oklo_process;
 
 /* As oklo_child_start, except that each descriptor with a handler is a pipe, whatever the options
- * say, and is a stream with the options' context. Close the input's stream to end the input. The
- * handlers' timeouts apply, so a program that may be silent for long needs its own read_timeout.
+ * say, and is a stream with the options' context. Close the input's stream to end the input. A
+ * program may be silent or busy for any time, so these streams' timeouts default to none.
  * After a failure no program has run, and *process is zeroed. */
 int oklo_process_start(oklo_process *process, oklo_loop *loop, const oklo_child_options *options,
                        const oklo_stream_handler *const handlers[3]);

@@ -122,7 +122,7 @@ static void on_callbacks_owed(oklo_loop *loop, oklo_task *task) {
 /* ---- Deadlines ---- */
 
 static oklo_time write_timeout(const oklo_stream *stream) {
-    return OKLO_OR_DEFAULT(stream->handler->write_timeout, 60 * OKLO_SECOND);
+    return OKLO_OR_DEFAULT(stream->handler->write_timeout, oklo_stream_default_timeout(stream));
 }
 
 /* Only once, or a loop that is always slow would time no peer out. */

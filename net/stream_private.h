@@ -84,6 +84,7 @@ struct oklo_stream {
     unsigned is_shared : 1;    /* Others may expect it to block, as with standard output. */
     unsigned from_parent : 1;  /* It came through a fork, so the connection is not ours alone. */
     unsigned own_deadline : 1; /* The read deadline is the owner's, not the read timeout's. */
+    unsigned is_patient : 1;   /* Its timeouts default to none, as for a child's pipes. */
     unsigned paused : 1;
     unsigned redeliver : 1;     /* Unused input is to be offered again without waiting for more. */
     unsigned input_ended : 1;   /* The peer's end has been read... */
@@ -255,8 +256,12 @@ static inline bool oklo_stream_would_block(ssize_t result) {
     return result == -EAGAIN || result == -EINTR;
 }
 
+static inline oklo_time oklo_stream_default_timeout(const oklo_stream *stream) {
+    return stream->is_patient ? OKLO_NEVER : 60 * OKLO_SECOND;
+}
+
 static inline oklo_time oklo_stream_read_timeout(const oklo_stream *stream) {
-    return OKLO_OR_DEFAULT(stream->handler->read_timeout, 60 * OKLO_SECOND);
+    return OKLO_OR_DEFAULT(stream->handler->read_timeout, oklo_stream_default_timeout(stream));
 }
 
 /* ---- The public calls of the same names, for paths where a call is too much ---- */

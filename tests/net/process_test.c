@@ -1,6 +1,7 @@
 #include "../support/test.h"
 
 #include <oklo/net/process.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -101,5 +102,23 @@ static void start_short_of_memory(void) {
 
 TEST(l15_starting_survives_each_failed_allocation) {
     test_fail_each_allocation(start_short_of_memory);
+}
+END_TEST
+
+TEST(a_program_may_be_silent_and_slow_to_read) {
+    static const char input[1 << 20];
+    oklo_process process;
+    assert_ok(start(&process, "cat"));
+    assert_ok(oklo_child_kill(process.child, SIGSTOP));
+    assert_ok(oklo_stream_write(process.streams[0], input, sizeof input));
+    oklo_stream_close(process.streams[0]);
+    for (int minute = 0; minute < 10; minute++) {
+        test_advance_clock(60 * OKLO_SECOND);
+        test_settle();
+    }
+    assert_ok(oklo_child_kill(process.child, SIGCONT));
+    assert_ok(oklo_loop_run(loop));
+    ck_assert_uint_eq(received, sizeof input);
+    ck_assert(clean_closes == 2 && exits == 1);
 }
 END_TEST
