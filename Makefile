@@ -33,7 +33,7 @@ announce = @mkdir -p $(@D) && $(SAY) $(1) $@
 # ---- Sources, all found by wildcard ----
 
 LAYERS := reactor net http
-LIBRARY_DIRS := reactor reactor/backend net net/service net/codec http
+LIBRARY_DIRS := $(sort $(shell find $(LAYERS) -name programs -prune -o -type d -print))
 LIBRARY_SOURCES := $(wildcard $(LIBRARY_DIRS:=/*.c))
 PUBLIC_HEADERS := $(filter-out %_private.h,$(wildcard $(LIBRARY_DIRS:=/*.h)))
 PAGES := $(wildcard $(LIBRARY_DIRS:=/*.html))
@@ -41,6 +41,7 @@ PAGES := $(wildcard $(LIBRARY_DIRS:=/*.html))
 # A program is NAME.c, or a folder NAME/ of sources.
 PROGRAM_DIRS := http/programs docs/examples
 PROGRAM_SUPPORT := $(wildcard http/programs/support/*.c)
+TEST_SUPPORT_SOURCES := $(wildcard tests/support/*.c tests/support/*/*.c)
 PROGRAM_FOLDERS := $(sort $(dir $(wildcard $(PROGRAM_DIRS:=/*/*.c) bench/httpbench/*.c)))
 PROGRAM_PATHS := $(basename $(wildcard $(PROGRAM_DIRS:=/*.c))) \
                  $(filter-out %/support %/tls,$(PROGRAM_FOLDERS:/=))
@@ -48,7 +49,7 @@ PROGRAM_PATHS := $(basename $(wildcard $(PROGRAM_DIRS:=/*.c))) \
 LIBRARY := $(BUILD)/lib/liboklo.a
 PROGRAM_LIBRARY := $(BUILD)/lib/libprogram.a
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(notdir $(PROGRAM_PATHS)))
-MAIN_PROGRAMS := demo-server crawl httpbench
+MAIN_PROGRAMS := demo-server crawl gateway httpbench
 GENERATED := $(BUILD)/include/oklo $(patsubst %,$(BUILD)/include/%.inc,$(notdir $(PAGES)))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -76,7 +77,7 @@ endef
 SETTINGS := $(CURDIR) $(COMPILE) $(LINK) $(LDLIBS) $(AR)
 $(eval $(call remember,$(BUILD)/settings,SETTINGS))
 # So that a deleted source leaves its archive.
-ARCHIVED := $(sort $(LIBRARY_SOURCES) $(PROGRAM_SUPPORT) $(wildcard tests/support/*.c))
+ARCHIVED := $(sort $(LIBRARY_SOURCES) $(PROGRAM_SUPPORT) $(TEST_SUPPORT_SOURCES))
 $(eval $(call remember,$(BUILD)/archived,ARCHIVED))
 
 # Programs say <oklo/net/stream.h>, whatever the checkout is called.
@@ -95,10 +96,9 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(GENERATED)
 
 $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
 $(PROGRAM_LIBRARY): $(call objects,$(PROGRAM_SUPPORT))
-# Appending, unlike replacing, keeps both of two objects with one name.
 $(BUILD)/lib/%.a: $(BUILD)/archived
 	$(call announce,AR)
-	rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+	rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 # $(call executable,FILE,INPUTS[,LIBRARIES])
 define executable

@@ -1,7 +1,7 @@
 /* The event loop: wait in the demultiplexer, dispatch what is ready, and go round again. */
 #include "loop_private.h"
 
-#include "platform_private.h"
+#include "support/platform_private.h"
 
 #include <limits.h>
 #include <stdlib.h>

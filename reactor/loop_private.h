@@ -3,9 +3,9 @@
 #define OKLO_REACTOR_LOOP_PRIVATE_H
 
 #include "backend/backend_private.h"
-#include "compiler_private.h"
-#include "list_private.h"
 #include "loop.h"
+#include "support/compiler_private.h"
+#include "support/list_private.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 /* The way into a loop from other threads: a descriptor that ends the wait, and a lock-free stack of
  * posts that the loop takes whole. */
 #include "loop_private.h"
-#include "platform_private.h"
+#include "support/platform_private.h"
 
 #include <sched.h>
 

@@ -6,10 +6,10 @@ PYTHON ?= python3
 CHECK_CFLAGS ?= $(shell pkg-config --cflags check 2>/dev/null)
 CHECK_LIBS ?= $(shell pkg-config --libs check 2>/dev/null)
 
-TEST_SOURCES := $(sort $(wildcard tests/*/*_test.c tests/*/*/*_test.c))
+TEST_SOURCES := $(sort $(shell find tests -name '*_test.c'))
 TESTS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 TEST_SUPPORT := $(BUILD)/lib/libtest.a
-TEST_SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
+TEST_SUPPORT_OBJECTS := $(call objects,$(TEST_SUPPORT_SOURCES))
 
 # `make test SUITES='timer net/'` keeps the suites whose paths contain one of the words.
 SUITES ?= _test

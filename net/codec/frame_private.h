@@ -2,7 +2,7 @@
 #ifndef OKLO_NET_CODEC_FRAME_PRIVATE_H
 #define OKLO_NET_CODEC_FRAME_PRIVATE_H
 
-#include "../../reactor/compiler_private.h"
+#include "../../reactor/support/compiler_private.h"
 #include "codec.h"
 
 /* No length up to this overflows the signed 32 bits that peers keep it in. */

@@ -1,7 +1,7 @@
 /* The memcached client: checking and writing requests. memcached_reply.c reads the replies. */
 #include "memcached_private.h"
 
-#include "../text_private.h"
+#include "../text/text_private.h"
 #include "frame_private.h"
 
 enum {

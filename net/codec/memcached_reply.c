@@ -2,8 +2,8 @@
  * that many bytes, followed by one last line. */
 #include "memcached_private.h"
 
-#include "../sort_private.h"
-#include "../text_private.h"
+#include "../../reactor/support/sort_private.h"
+#include "../text/text_private.h"
 #include "frame_private.h"
 
 enum { LONGEST_LINE = 1024 };

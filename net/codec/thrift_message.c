@@ -5,7 +5,7 @@
  *     old      size of the rest, name, type as one byte, sequence id, body */
 #include "thrift_private.h"
 
-#include "../text_private.h"
+#include "../text/text_private.h"
 #include "frame_private.h"
 
 #define STRICT_FLAG 0x80000000U

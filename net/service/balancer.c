@@ -1,7 +1,7 @@
 #include "balancer.h"
 
-#include "../../reactor/compiler_private.h"
-#include "../../reactor/spares_private.h"
+#include "../../reactor/support/compiler_private.h"
+#include "../../reactor/support/spares_private.h"
 #include "random_private.h"
 
 enum { MOST_DRAWS = 8 };

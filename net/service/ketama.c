@@ -2,7 +2,7 @@
  * belongs to the first point at or after its own hash. */
 #include "ketama.h"
 
-#include "../sort_private.h"
+#include "../../reactor/support/sort_private.h"
 #include "md5_private.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "shard.h"
 
-#include "../../reactor/compiler_private.h"
+#include "../../reactor/support/compiler_private.h"
 #include "ketama.h"
 
 typedef struct sharder_state {

@@ -10,7 +10,7 @@
 #include "backend_private.h"
 
 #ifdef OKLO_HAVE_EPOLL
-#include "../compiler_private.h"
+#include "../support/compiler_private.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "backend_private.h"
 
 #ifdef OKLO_HAVE_KQUEUE
-#include "../platform_private.h"
+#include "../support/platform_private.h"
 
 #include <sys/types.h>
 

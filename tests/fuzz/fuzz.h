@@ -3,7 +3,7 @@
 #ifndef OKLO_TESTS_FUZZ_FUZZ_H
 #define OKLO_TESTS_FUZZ_FUZZ_H
 
-#include "../support/transcript.h"
+#include "../support/http/transcript.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

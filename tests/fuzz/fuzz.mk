@@ -13,7 +13,7 @@ fuzzers:
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' \
 	    $(FUZZ_TARGETS:%=$(FUZZ_BUILD)/%_fuzz)
 
-$(BUILD)/%_fuzz: $(call objects,tests/fuzz/%_fuzz.c tests/fuzz/fuzz.c tests/support/transcript.c) \
+$(BUILD)/%_fuzz: $(call objects,tests/fuzz/%_fuzz.c tests/fuzz/fuzz.c tests/support/http/transcript.c) \
                  $(LIBRARY)
 	$(call announce,LINK)
 	$(LINK) -fsanitize=fuzzer $^ $(LDLIBS) -o $@

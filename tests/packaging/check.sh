@@ -91,12 +91,16 @@ check_make_rebuilds_what_changed_and_no_more() {
     make --dry-run lib CPPFLAGS=-DCHANGED >plan
     grep -q -- '-c reactor/timer.c' plan
     make --dry-run --what-if http/parser.h lib >plan
-    grep -q -- '-c http/parser.c' plan
+    grep -q -- '-c http/wire/parser.c' plan
     { grep -- '-c reactor/' plan || true; } | none
 }
 
 check_library_is_position_independent_and_needs_only_libc() {
     cc -shared -Wl,-z,defs,-z,text,--whole-archive "$library" -Wl,--no-whole-archive -pthread -o all.so
+}
+
+check_no_two_objects_share_a_name() {
+    ar t "$library" | sort | uniq -d | none
 }
 
 check_every_exported_symbol_has_the_prefix() {

@@ -1,4 +1,4 @@
-#include "../support/program.h"
+#include "../support/programs/program.h"
 
 #include <oklo/net/address.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* crawl --output, and crawling with few descriptors. */
-#include "../support/program_site.h"
+#include "../support/programs/program_site.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* crawl --input: the forms that a list takes, and how its URLs share the fetches. */
-#include "../support/program_site.h"
+#include "../support/programs/program_site.h"
 
 #include <fcntl.h>
 #include <signal.h>

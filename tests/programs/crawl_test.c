@@ -1,5 +1,5 @@
 /* crawl's options and results. */
-#include "../support/program_site.h"
+#include "../support/programs/program_site.h"
 
 #include <fcntl.h>
 #include <signal.h>

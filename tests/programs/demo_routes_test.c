@@ -1,7 +1,7 @@
 /* demo-server's routes, on the test's own loop, whose clock and allocator it controls. */
 #include "../../http/programs/demo-server/routes.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "../support/server_fixture.h"
+#include "../support/http/server_fixture.h"
 
 #define ENDLESS "18446744073709551615"
 

@@ -1,6 +1,6 @@
 /* The program: its options, threads and signals. Its routes are in demo_routes_test.c. */
-#include "../support/program.h"
-#include "../support/site.h"
+#include "../support/http/site.h"
+#include "../support/programs/program.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The example docs/examples/fetch.c. */
-#include "../support/program_site.h"
+#include "../support/programs/program_site.h"
 
 static test_site site;
 static test_program program;

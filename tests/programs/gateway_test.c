@@ -1,5 +1,5 @@
 /* The gateway in front of three backends that run on the test's loop, and fetch-futures. */
-#include "../support/program_site.h"
+#include "../support/programs/program_site.h"
 
 #include <oklo/http/client.h>
 #include <signal.h>

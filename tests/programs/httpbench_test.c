@@ -1,5 +1,5 @@
 #include "../../bench/httpbench/latency.h"
-#include "../support/program_site.h"
+#include "../support/programs/program_site.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "../support/toy_cache.h"
+#include "../support/net/toy_cache.h"
 
 static toy_cache shards[3];
 static test_program program;

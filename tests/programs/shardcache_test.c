@@ -1,4 +1,4 @@
-#include "../support/toy_cache.h"
+#include "../support/net/toy_cache.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* --zipkin and --sample, in both programs that have them. */
-#include "../support/fetching.h"
-#include "../support/network.h"
-#include "../support/program.h"
-#include "../support/raw_peer.h"
+#include "../support/http/fetching.h"
+#include "../support/net/network.h"
+#include "../support/net/raw_peer.h"
+#include "../support/programs/program.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* Random calls from a codec client, behind the retry filter, to a codec server, over an unreliable
  * link. A request is a line of its kind, its number and its body; a reply is '=' and a body. */
-#include "../support/line_codec.h"
-#include "../support/simulation.h"
-#include "../support/stamped_body.h"
-#include "../support/unreliable_link.h"
+#include "../support/net/line_codec.h"
+#include "../support/random/simulation.h"
+#include "../support/random/stamped_body.h"
+#include "../support/random/unreliable_link.h"
 
 #include <oklo/net/service/filters.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Random calls from a client to two origins, directly or through a gateway, over unreliable links.
  * This file builds the network and judges each call; support/random_http.h has the two ends. */
-#include "../support/random_http.h"
-#include "../support/unreliable_link.h"
+#include "../support/random/random_http.h"
+#include "../support/random/unreliable_link.h"
 
 #include <oklo/http/service.h>
 #include <oklo/net/service/balancer.h>

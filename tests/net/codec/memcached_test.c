@@ -1,4 +1,4 @@
-#include "../../support/scripted.h"
+#include "../../support/http/scripted.h"
 
 #include <oklo/net/codec/memcached.h>
 #include <oklo/net/service/filters.h>

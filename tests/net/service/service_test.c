@@ -1,4 +1,4 @@
-#include "../../support/mock_service.h"
+#include "../../support/net/mock_service.h"
 
 static mock_service mock;
 

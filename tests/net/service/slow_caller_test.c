@@ -1,6 +1,6 @@
 /* What filters make of a call that waits for its own caller. */
-#include "../../support/figures.h"
-#include "../../support/mock_service.h"
+#include "../../support/net/figures.h"
+#include "../../support/net/mock_service.h"
 
 #include <oklo/net/service/balancer.h>
 #include <oklo/net/service/filters.h>

@@ -1,5 +1,5 @@
 /* Every filter at once: deadline, retry, limit, sharder, balancer, accrual and deadline again. */
-#include "../../support/mock_service.h"
+#include "../../support/net/mock_service.h"
 
 #include <oklo/net/service/balancer.h>
 #include <oklo/net/service/filters.h>

@@ -1,0 +1,220 @@
+/* A client's life, and the spare fetches and readers that keep its warm path from allocating. */
+#include "client_private.h"
+
+#include "../../net/text/text_private.h"
+#include "../wire/write_private.h"
+
+enum {
+    MOST_SPARES = 256,       /* Of each kind. */
+    LARGEST_KEPT = 32 * 1024 /* Of the buffers in a spare. */
+};
+
+/* ---- Spares ---- */
+
+/* Empties the buffer, and frees it if it has room for more than `kept` bytes. */
+static void clear(oklo_loop *loop, oklo_buffer *buffer, size_t kept) {
+    buffer->size = 0;
+    if (OKLO_UNLIKELY(buffer->capacity > kept))
+        oklo_buffer_free(loop, buffer);
+}
+
+static OKLO_INLINE void clear_reader(oklo_loop *loop, oklo_fetch_reader *reader, size_t kept) {
+    clear(loop, &reader->head, kept);
+    clear(loop, &reader->body, kept);
+    clear(loop, &reader->unfolded_fields, kept);
+    clear(loop, &reader->unfolded_trailers, kept);
+}
+
+static OKLO_INLINE void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, size_t kept) {
+    clear(loop, &fetch->url_text, kept);
+    clear(loop, &fetch->fields, kept);
+    clear(loop, &fetch->body, kept);
+    clear(loop, &fetch->socket, kept);
+    clear(loop, &fetch->label, kept);
+    clear(loop, &fetch->scratch, kept);
+}
+
+static OKLO_COLD void free_reader(oklo_loop *loop, oklo_fetch_reader *reader) {
+    clear_reader(loop, reader, 0);
+    oklo_loop_free(loop, reader);
+}
+
+static OKLO_COLD void free_fetch(oklo_loop *loop, oklo_http_fetch *fetch) {
+    clear_fetch(loop, fetch, 0);
+    oklo_loop_free(loop, fetch);
+}
+
+static OKLO_COLD oklo_fetch_reader *make_reader(const oklo_http_client *client) {
+    size_t max_fields = client->options.max_fields;
+    size_t size = sizeof(oklo_fetch_reader) + max_fields * sizeof(oklo_http_field);
+    oklo_fetch_reader *reader = oklo_loop_reallocate(client->loop, NULL, size);
+    if (!reader)
+        return NULL;
+    memset(reader, 0, sizeof *reader); /* Fields that are never touched cost no memory. */
+    oklo_http_parser_options options = {
+        .fields = reader->fields, .max_fields = max_fields, .max_head = client->options.max_head};
+    oklo_http_parser_init(&reader->parser, &options);
+    return reader;
+}
+
+oklo_fetch_reader *oklo_client_take_reader(oklo_http_client *client) {
+    oklo_link *spare = oklo_spares_pop(&client->spare_readers);
+    return spare ? OKLO_CONTAINER_OF(spare, oklo_fetch_reader, link) : make_reader(client);
+}
+
+void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader) {
+    if (!oklo_spares_have_room(client->loop, &client->spare_readers, MOST_SPARES)) {
+        free_reader(client->loop, reader);
+        return;
+    }
+    if (!reader->parser.done)
+        oklo_http_parser_init(&reader->parser, &reader->parser.options);
+    clear_reader(client->loop, reader, LARGEST_KEPT);
+    oklo_spares_push(&client->spare_readers, &reader->link);
+}
+
+/* ---- Ending ---- */
+
+static OKLO_COLD void free_client(oklo_resource *resource) {
+    oklo_http_client *client = OKLO_CONTAINER_OF(resource, oklo_http_client, resource);
+    oklo_loop *loop = client->loop;
+    for (oklo_link *link; (link = oklo_spares_pop(&client->spare_fetches));)
+        free_fetch(loop, OKLO_CONTAINER_OF(link, oklo_http_fetch, link));
+    for (oklo_link *link; (link = oklo_spares_pop(&client->spare_readers));)
+        free_reader(loop, OKLO_CONTAINER_OF(link, oklo_fetch_reader, link));
+    if (client->pool)
+        oklo_pool_destroy(client->pool);
+    oklo_buffer_free(loop, &client->user_agent);
+    oklo_buffer_free(loop, &client->proxy_authorization);
+    oklo_resource_detach(resource);
+    oklo_loop_free(loop, client);
+}
+
+void oklo_client_drop_reference(oklo_http_client *client) {
+    if (!--client->references)
+        free_client(&client->resource);
+}
+
+static bool cancel_fetches(oklo_resource *resource) {
+    oklo_http_client *client = OKLO_CONTAINER_OF(resource, oklo_http_client, resource);
+    bool any = !oklo_list_is_empty(&client->fetches);
+    client->references++; /* A callback may destroy the client. */
+    while (!oklo_list_is_empty(&client->fetches))
+        oklo_fetch_finish(OKLO_LIST_FIRST(&client->fetches, oklo_http_fetch, link), -ECANCELED);
+    oklo_client_drop_reference(client);
+    return any;
+}
+
+void oklo_http_client_destroy(oklo_http_client *client) {
+    if (!client || client->destroyed)
+        return;
+    client->destroyed = true;
+    /* Newest first, so that no place is freed for a fetch that is about to be cancelled. */
+    for (oklo_link *link = client->fetches.previous; link != &client->fetches;
+         link = link->previous)
+        oklo_http_fetch_cancel(OKLO_CONTAINER_OF(link, oklo_http_fetch, link));
+    oklo_client_drop_reference(client);
+}
+
+/* ---- Fetches ---- */
+
+oklo_http_fetch *oklo_client_take_fetch(oklo_http_client *client) {
+    oklo_link *spare = oklo_spares_pop(&client->spare_fetches);
+    oklo_http_fetch *fetch = spare ? OKLO_CONTAINER_OF(spare, oklo_http_fetch, link)
+                                   : oklo_loop_allocate(client->loop, sizeof *fetch);
+    if (!fetch)
+        return NULL;
+    /* Member by member: one memset of this size would be a slow string instruction. */
+    memset(&fetch->state, 0, offsetof(oklo_http_fetch, lease) - offsetof(oklo_http_fetch, state));
+    fetch->lease.fresh = false;
+    fetch->response.sent = false;
+    fetch->response.timings = (oklo_http_timings){0};
+    fetch->client = client;
+    client->references++;
+    oklo_list_append(&client->fetches, &fetch->link);
+    return fetch;
+}
+
+void oklo_client_give_fetch(oklo_http_fetch *fetch) {
+    oklo_http_client *client = fetch->client;
+    oklo_list_remove(&fetch->link);
+    if (fetch->reader)
+        oklo_client_give_reader(client, fetch->reader);
+    if (oklo_spares_have_room(client->loop, &client->spare_fetches, MOST_SPARES)) {
+        clear_fetch(client->loop, fetch, LARGEST_KEPT);
+        oklo_spares_push(&client->spare_fetches, &fetch->link);
+    } else {
+        free_fetch(client->loop, fetch);
+    }
+    oklo_client_drop_reference(client);
+}
+
+/* ---- Beginning ---- */
+
+static oklo_http_client_options with_defaults(oklo_http_client_options options) {
+    options.response_timeout = OKLO_OR_DEFAULT(options.response_timeout, 60 * OKLO_SECOND);
+    options.stall_timeout = OKLO_OR_DEFAULT(options.stall_timeout, 60 * OKLO_SECOND);
+    options.total_timeout = OKLO_OR_DEFAULT(options.total_timeout, OKLO_NEVER);
+    options.max_body = OKLO_OR_DEFAULT(options.max_body, (size_t)16 * 1024 * 1024);
+    options.max_head = OKLO_OR_DEFAULT(options.max_head, (size_t)64 * 1024);
+    options.max_fields = OKLO_MIN(OKLO_OR_DEFAULT(options.max_fields, 1024), UINT16_MAX);
+    options.max_redirects = OKLO_OR_DEFAULT(options.max_redirects, 20);
+    /* The pool does not say when a queued fetch begins to connect, so it times that part itself. */
+    oklo_time *connect_timeout = &options.pool.connect.timeout;
+    if (options.total_timeout < OKLO_OR_DEFAULT(*connect_timeout, OKLO_DEFAULT_CONNECT_TIMEOUT))
+        *connect_timeout = options.total_timeout;
+    options.proxy = options.user_agent = NULL;
+    return options;
+}
+
+static int set_user_agent(oklo_http_client *client, const char *name) {
+    oklo_http_field field = {oklo_slice_of("User-Agent"), oklo_slice_of(name ? name : "oklo")};
+    if (!oklo_http_is_value(field.value))
+        return OKLO_EFIELD;
+    return field.value.size ? oklo_http_append_line(client->loop, &client->user_agent, field) : 0;
+}
+
+static int set_proxy(oklo_http_client *client, const char *text) {
+    oklo_url url;
+    int error = oklo_url_parse(&url, oklo_slice_of(text));
+    if (error || url.secure)
+        return error ? error : -EPROTONOSUPPORT;
+    *oklo_put_slice(client->proxy_host, url.host) = '\0';
+    client->proxy_port = url.port;
+    return url.userinfo.size
+               ? oklo_client_append_credentials(client->loop, &client->proxy_authorization,
+                                                "Proxy-Authorization", url.userinfo)
+               : 0;
+}
+
+int oklo_http_client_create(oklo_http_client **result, oklo_loop *loop,
+                            const oklo_http_client_options *options) {
+    static const oklo_resource_type type = {.cancel = cancel_fetches, .free = free_client};
+    oklo_http_client_options given = options ? *options : (oklo_http_client_options){0};
+    *result = NULL;
+    oklo_http_client *client = oklo_loop_allocate(loop, sizeof *client);
+    if (!client)
+        return -ENOMEM;
+    client->loop = loop;
+    client->options = with_defaults(given);
+    client->references = 1;
+    oklo_list_init(&client->fetches);
+    oklo_fetch_set_up_handlers(client);
+
+    int error = oklo_pool_create(&client->pool, loop, &client->options.pool);
+    if (!error)
+        error = set_user_agent(client, given.user_agent);
+    if (!error && given.proxy)
+        error = set_proxy(client, given.proxy);
+    if (error) {
+        free_client(&client->resource);
+        return error;
+    }
+    oklo_resource_attach(loop, &client->resource, &type);
+    *result = client;
+    return 0;
+}
+
+oklo_pool *oklo_http_client_pool(const oklo_http_client *client) {
+    return client->pool;
+}

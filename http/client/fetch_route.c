@@ -1,0 +1,77 @@
+/* The way to a fetch's origin: straight there, through a forward proxy, or by a Unix socket.
+ *
+ * The pool secures a straight connection. On the other two it does not know whose certificate to
+ * expect, so the fetch adds the transport, and a label keeps the connection for that origin. */
+#include "client_private.h"
+
+#include "../../net/stream/stream_private.h"
+#include "../../net/text/text_private.h"
+
+static OKLO_COLD int set_label(oklo_http_fetch *fetch) {
+    const oklo_url *url = &fetch->url;
+    oklo_buffer *label = &fetch->label;
+    label->size = 0;
+    if (oklo_buffer_reserve(fetch->client->loop, label, url->host.size + sizeof "[]:65535"))
+        return -ENOMEM;
+    bool is_ipv6 = url->authority.data[0] == '[';
+    char *end = oklo_put(label->data, url->authority.data, url->host.size + (is_ipv6 ? 2 : 0));
+    *oklo_put_number(oklo_put_text(end, ":"), url->port, 10) = '\0';
+    fetch->lease.label = label->data;
+    return 0;
+}
+
+int oklo_fetch_acquire(oklo_http_fetch *fetch) {
+    const oklo_http_client *client = fetch->client;
+    const oklo_url *url = &fetch->url;
+    if (url->secure && !client->options.tls)
+        return OKLO_ENO_TRANSPORT;
+    char host[OKLO_HOST_SIZE];
+    oklo_endpoint endpoint = {host, url->port, url->secure ? client->options.tls : NULL};
+    if (fetch->socket.size)
+        endpoint = (oklo_endpoint){.host = fetch->socket.data};
+    else if (client->proxy_port)
+        endpoint = (oklo_endpoint){.host = client->proxy_host, .port = client->proxy_port};
+    else
+        *oklo_put_slice(host, url->host) = '\0';
+    fetch->lease.label = NULL;
+    if (url->secure && !endpoint.transport && set_label(fetch))
+        return -ENOMEM;
+    return oklo_pool_acquire(client->pool, &fetch->lease, &endpoint);
+}
+
+void oklo_fetch_secure(oklo_http_fetch *fetch) {
+    char host[OKLO_HOST_SIZE];
+    *oklo_put_slice(host, fetch->url.host) = '\0';
+    int error = oklo_stream_set_transport(fetch->lease.stream, fetch->client->options.tls, host);
+    if (error)
+        oklo_fetch_fail_later(fetch, error);
+    else
+        oklo_fetch_send_request(fetch);
+}
+
+static OKLO_COLD void ask_for_tunnel(oklo_http_fetch *fetch) {
+    const oklo_http_client *client = fetch->client;
+    const char *authority = fetch->label.data;
+    size_t size = strlen("CONNECT  HTTP/1.1\r\nHost: \r\n\r\n") + 2 * strlen(authority) +
+                  client->user_agent.size + client->proxy_authorization.size;
+    fetch->state = OKLO_FETCH_TUNNELLING;
+    fetch->sent_at = oklo_loop_time(client->loop);
+    oklo_fetch_watch_stream(fetch);
+    char *out;
+    if (oklo_stream_reserve(fetch->lease.stream, size, &out))
+        return; /* The stream's on_close will say why. */
+    out = oklo_put_text(oklo_put_text(out, "CONNECT "), authority);
+    out = oklo_put_text(oklo_put_text(out, " HTTP/1.1\r\nHost: "), authority);
+    out = oklo_put_slice(oklo_put_text(out, "\r\n"), oklo_buffer_slice(&client->user_agent));
+    oklo_put_text(oklo_put_slice(out, oklo_buffer_slice(&client->proxy_authorization)), "\r\n");
+    oklo_stream_commit(fetch->lease.stream, size);
+}
+
+void oklo_fetch_use_connection(oklo_http_fetch *fetch) {
+    if (!fetch->url.secure || oklo_stream_transport(fetch->lease.stream))
+        oklo_fetch_send_request(fetch);
+    else if (oklo_fetch_uses_proxy(fetch))
+        ask_for_tunnel(fetch);
+    else
+        oklo_fetch_secure(fetch);
+}

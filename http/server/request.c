@@ -1,0 +1,115 @@
+/* A request in its handler's hands: keeping its bytes, and the calls that control its reading. */
+#include "server_private.h"
+
+#include "../wire/copy_private.h"
+
+/* ---- Keeping a request past the callback that read it ---- */
+
+void oklo_request_blank(oklo_http_exchange *exchange) {
+    oklo_slice empty = {"", 0};
+    exchange->parser.head =
+        (oklo_http_head){.method = empty, .target = empty, .path = empty, .minor_version = 1};
+    exchange->request.body = empty;
+    exchange->request.trailers.count = 0;
+}
+
+static int save_head(oklo_http_exchange *exchange) {
+    oklo_slice bytes = exchange->head_bytes;
+    exchange->saved_head.size = 0;
+    int error =
+        oklo_buffer_append(exchange->server->loop, &exchange->saved_head, bytes.data, bytes.size);
+    if (!error)
+        oklo_http_parser_move_head(&exchange->parser, bytes.data, bytes.size,
+                                   exchange->saved_head.data);
+    return error;
+}
+
+/* A body that came in pieces is in the buffer already. The trailers go behind it. */
+static OKLO_COLD int save_body(oklo_http_exchange *exchange) {
+    oklo_http_request *request = &exchange->request;
+    oklo_buffer *buffer = &exchange->body;
+    oklo_http_field *trailers = exchange->fields + exchange->parser.head.fields.count;
+    bool is_borrowed = !buffer->size;
+    size_t extra = (is_borrowed ? request->body.size : 0) + oklo_http_text_size(request->trailers);
+    if (!extra)
+        return 0;
+    int error = oklo_buffer_reserve(request->loop, buffer, extra);
+    if (error)
+        return error;
+    char *text = buffer->data + buffer->size;
+    if (is_borrowed)
+        oklo_copy_slice(&text, request->body);
+    request->body.data = buffer->data;
+    for (size_t i = 0; i < request->trailers.count; i++)
+        trailers[i] = oklo_copy_field(&text, trailers[i]);
+    buffer->size += extra;
+    return 0;
+}
+
+static void charge(oklo_http_exchange *exchange) {
+    oklo_http_server *server = exchange->server;
+    size_t size = sizeof *exchange + server->options.max_fields * sizeof *exchange->fields +
+                  exchange->saved_head.capacity + exchange->body.capacity +
+                  exchange->response_fields.capacity;
+    oklo_stream_group_charge(&server->connections.group, &exchange->charged, size);
+}
+
+void oklo_request_save(oklo_http_exchange *exchange) {
+    oklo_exchange_state *state = &exchange->state;
+    int error = 0;
+    if (!state->head_saved && state->reading != OKLO_READING_HEAD) {
+        state->head_saved = true;
+        error = save_head(exchange);
+    }
+    if (!error && !state->body_saved && state->reading >= OKLO_READING_DONE) {
+        state->body_saved = true;
+        error = save_body(exchange);
+    }
+    charge(exchange);
+    if (error) {
+        oklo_request_blank(exchange);
+        oklo_stream_abort(exchange->stream, error);
+    }
+}
+
+/* ---- Reading ---- */
+
+int oklo_http_peer(const oklo_http_request *request, oklo_address *peer) {
+    const oklo_http_exchange *exchange = oklo_exchange_of(request);
+    if (exchange->connection) {
+        *peer = exchange->connection->peer;
+        return 0;
+    }
+    int fd = exchange->stream ? oklo_stream_fd(exchange->stream) : -1;
+    return fd < 0 ? -ENOTCONN : oklo_address_of_peer(peer, fd);
+}
+
+void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *events,
+                          void *context) {
+    oklo_http_exchange *exchange = oklo_exchange_of(request);
+    oklo_exchange_state *state = &exchange->state;
+    state->events = events;
+    state->context = context;
+    if (events && (events->on_body || events->on_body_end)) {
+        oklo_response_continue(exchange);
+        if (state->reading == OKLO_READING_DONE && state->route && !state->route->streams &&
+            !state->is_replayed) {
+            state->reading = OKLO_READING_AGAIN;
+            state->is_replayed = true;
+        }
+    }
+    oklo_exchange_settle(exchange);
+}
+
+static void set_paused(oklo_http_request *request, bool paused) {
+    oklo_exchange_of(request)->state.paused = paused;
+    oklo_exchange_settle(oklo_exchange_of(request));
+}
+
+void oklo_http_pause(oklo_http_request *request) {
+    set_paused(request, true);
+}
+
+void oklo_http_resume(oklo_http_request *request) {
+    set_paused(request, false);
+}

@@ -1,0 +1,74 @@
+#include "../future.h"
+
+#include "../client/client_private.h"
+#include "../wire/copy_private.h"
+
+/* One block: the response, its fields and trailers, and then all of the text. */
+typedef struct owned_response {
+    oklo_http_response response;
+    oklo_http_field fields[];
+} owned_response;
+
+static oklo_http_fields copy_fields(oklo_http_field *items, char **text, oklo_http_fields fields) {
+    for (size_t i = 0; i < fields.count; i++)
+        items[i] = oklo_copy_field(text, fields.items[i]);
+    return (oklo_http_fields){items, fields.count};
+}
+
+static oklo_result copy_response(oklo_loop *loop, const oklo_http_response *from) {
+    oklo_slice url = {from->url, strlen(from->url) + 1};
+    size_t count = from->fields.count + from->trailers.count;
+    size_t size = sizeof(owned_response) + count * sizeof(oklo_http_field) + url.size +
+                  from->reason.size + oklo_http_text_size(from->fields) +
+                  oklo_http_text_size(from->trailers) + from->body.size;
+    owned_response *copy = oklo_loop_reallocate(loop, NULL, size);
+    if (!copy)
+        return (oklo_result){.error = -ENOMEM};
+    char *text = (char *)(copy->fields + count);
+    oklo_http_response *to = &copy->response;
+    *to = *from;
+    to->url = oklo_copy_slice(&text, url).data;
+    to->reason = oklo_copy_slice(&text, from->reason);
+    to->fields = copy_fields(copy->fields, &text, from->fields);
+    to->trailers = copy_fields(copy->fields + from->fields.count, &text, from->trailers);
+    to->body = oklo_copy_slice(&text, from->body);
+    return (oklo_result){.value = to, .destroy = oklo_loop_free};
+}
+
+/* `promise` is NULL once nobody is waiting. */
+static void on_done(const oklo_http_response *response, int error, void *promise) {
+    if (!promise)
+        return;
+    oklo_loop *loop = OKLO_CONTAINER_OF(response, oklo_http_fetch, response)->client->loop;
+    oklo_future_settle(promise, error
+                                    ? (oklo_result){.error = error, .not_started = !response->sent}
+                                    : copy_response(loop, response));
+}
+
+static void on_cancel(oklo_loop *loop, void *context) {
+    (void)loop;
+    oklo_http_fetch *fetch = context;
+    fetch->context = NULL;
+    oklo_http_fetch_cancel(fetch);
+}
+
+oklo_future *oklo_http_fetch_future(oklo_http_client *client,
+                                    const oklo_http_fetch_options *options) {
+    oklo_http_fetch_options whole = *options;
+    whole.on_done = on_done;
+    oklo_http_fetch *fetch;
+    int error = options->on_drain || options->on_head || options->on_body || options->on_done
+                    ? -EINVAL
+                    : oklo_http_fetch_start(&fetch, client, &whole);
+    if (error)
+        return oklo_future_of(client->loop, (oklo_result){.error = error, .not_started = true});
+    oklo_future *promise = oklo_future_promise(client->loop, on_cancel, fetch);
+    fetch->context = promise;
+    if (!promise)
+        oklo_http_fetch_cancel(fetch);
+    return promise;
+}
+
+oklo_future *oklo_http_get_future(oklo_http_client *client, const char *url) {
+    return oklo_http_fetch_future(client, &(oklo_http_fetch_options){.url = url});
+}

@@ -1,0 +1,95 @@
+/* A route that tells its service who has asked, and by what way (RFC 9110 7.6.3). */
+#include "service_private.h"
+
+#include "../../net/text/text_private.h"
+#include "../server/server_private.h"
+#include "../wire/method_private.h"
+#include "message_private.h"
+
+#include <arpa/inet.h>
+
+typedef struct proxy_route {
+    oklo_service *service;
+    /* With any observer the server remembers each peer, which saves a system call a request. */
+    oklo_http_observer observer;
+} proxy_route;
+
+static const char forwarded_for[] = "X-Forwarded-For";
+
+/* IPv4 is written here because inet_ntop, through printf, would cost as much as all the rest. */
+static char *put_client(char *out, const oklo_http_request *request) {
+    oklo_address peer;
+    int family = oklo_http_peer(request, &peer) ? AF_UNSPEC : peer.as.any.sa_family;
+    if (family == AF_INET6 && inet_ntop(AF_INET6, &peer.as.ipv6.sin6_addr, out, INET6_ADDRSTRLEN))
+        return out + strlen(out);
+    if (family != AF_INET)
+        return oklo_put_text(out, "unknown");
+    const unsigned char *bytes = (const unsigned char *)&peer.as.ipv4.sin_addr;
+    for (size_t i = 0; i < 4; i++)
+        out = oklo_put_text(oklo_put_number(out, bytes[i], 10), ".");
+    return out - 1;
+}
+
+static bool is_earlier_hop(oklo_http_field field) {
+    return field.name.size == strlen(forwarded_for) && field.value.size &&
+           oklo_slice_is_nocase(field.name, forwarded_for);
+}
+
+/* What this file writes is well formed, and need not be checked again. */
+static int add(oklo_http_message *message, const char *name, oklo_slice value) {
+    oklo_http_field field = {oklo_slice_of(name), value};
+    return oklo_message_copy_fields(message, (oklo_http_fields){&field, 1}, NULL, NULL);
+}
+
+/* All in one field: many servers read only the first, which a client could otherwise choose. */
+static int add_client(oklo_http_message *message) {
+    oklo_http_fields fields = message->fields;
+    size_t room = INET6_ADDRSTRLEN;
+    for (size_t i = 0; i < fields.count; i++)
+        room += is_earlier_hop(fields.items[i]) ? fields.items[i].value.size + strlen(", ") : 0;
+    char *list = oklo_message_allocate(message, room);
+    if (!list)
+        return -ENOMEM;
+    char *end = list;
+    for (size_t i = 0; i < fields.count && room > INET6_ADDRSTRLEN; i++)
+        if (is_earlier_hop(fields.items[i]))
+            end = oklo_put_text(oklo_put_slice(end, fields.items[i].value), ", ");
+    end = put_client(end, message->incoming);
+    oklo_http_message_remove_field(message, forwarded_for);
+    return add(message, forwarded_for, oklo_slice_between(list, end));
+}
+
+static int add_forwarding(oklo_http_message *message) {
+    const char *via = message->incoming->head->minor_version ? "1.1 oklo" : "1.0 oklo";
+    int error = add(message, "Via", oklo_slice_of(via));
+    return error ? error : add_client(message);
+}
+
+static void handle(oklo_http_request *request, void *context) {
+    const proxy_route *route = context;
+    /* Our own client would refuse so long a method, and that would count against a backend. */
+    if (request->head->method.size > OKLO_HTTP_METHOD_SIZE)
+        oklo_http_respond_text(request, 501, NULL);
+    else
+        oklo_request_give_to_service(request, route->service, add_forwarding);
+}
+
+int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_service *service) {
+    proxy_route *route = oklo_loop_allocate(server->loop, sizeof *route);
+    if (!route)
+        return -ENOMEM;
+    route->service = service;
+    oklo_route model = {.handler = handle,
+                        .context = route,
+                        .streams = true,
+                        .forwards = true,
+                        .free_context = oklo_loop_free};
+    int error = oklo_router_add(server->loop, &server->router, NULL, pattern, &model);
+    if (error) {
+        oklo_loop_free(server->loop, route);
+        return error;
+    }
+    server->connections.needs_descriptors = true;
+    oklo_http_server_observe(server, &route->observer); /* The route works without it. */
+    return 0;
+}

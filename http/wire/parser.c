@@ -1,0 +1,347 @@
+/* What a head means: its version and target, and how the message is framed (RFC 9112 6.3). */
+#include "parser_private.h"
+
+#include "../../net/text/text_private.h"
+#include "syntax_private.h"
+
+enum { DEFAULT_MAX_LINE = 8 * 1024, DEFAULT_MAX_HEAD = 64 * 1024 };
+
+int oklo_http_parser_init(oklo_http_parser *parser, const oklo_http_parser_options *options) {
+    oklo_http_parser_options given = *options; /* They may be the parser's own. */
+    given.max_line = OKLO_OR_DEFAULT(given.max_line, DEFAULT_MAX_LINE);
+    given.max_head = OKLO_OR_DEFAULT(given.max_head, DEFAULT_MAX_HEAD);
+    *parser = (oklo_http_parser){.options = given, .head.fields.items = given.fields};
+    return oklo_http_parser_choose_vector(parser, given.vector);
+}
+
+/* ---- First lines ---- */
+
+static int parse_version(oklo_http_head *head, const char *eight_bytes, int malformed) {
+    const char *number = eight_bytes + strlen("HTTP/");
+    if (memcmp(eight_bytes, "HTTP/", 5) != 0 || !oklo_is_digit(number[0]) || number[1] != '.' ||
+        !oklo_is_digit(number[2]))
+        return malformed;
+    head->minor_version = number[2] != '0'; /* A later minor version is read as ours. */
+    return number[0] == '1' ? 0 : OKLO_EVERSION;
+}
+
+/* Past the bracket that ends an IPv6 address, or NULL. */
+static OKLO_COLD const char *skip_literal(const char *bracket) {
+    const char *next = bracket + 1;
+    while (oklo_hex_value(*next) >= 0 || *next == ':' || *next == '.')
+        next++;
+    return next > bracket + 2 && *next == ']' ? next + 1 : NULL;
+}
+
+/* A host and an optional port, with no user name. It may be empty. In a head, the byte that follows
+ * is never one that could belong to it. */
+static OKLO_INLINE bool is_authority(oklo_slice text) {
+    const char *next = text.data[0] == '[' ? skip_literal(text.data)
+                                           : oklo_byte_set_skip(&oklo_http_host_bytes, text.data);
+    if (next && next != text.data && *next == ':')
+        do
+            next++;
+        while (oklo_is_digit(*next));
+    return next == text.data + text.size;
+}
+
+/* One copy for the two targets that have one. */
+static OKLO_COLD bool is_target_authority(oklo_slice text) {
+    return text.size && is_authority(text);
+}
+
+static int parse_absolute_target(oklo_http_head *head) {
+    oklo_slice rest = head->path;
+    oklo_slice scheme = oklo_slice_cut(&rest, ':');
+    bool is_http = oklo_slice_is_nocase(scheme, "http") || oklo_slice_is_nocase(scheme, "https");
+    if (!is_http || rest.size < 3 || memcmp(rest.data, "//", 2) != 0)
+        return OKLO_EREQUEST_LINE;
+    rest = oklo_slice_make(rest.data + 2, rest.size - 2);
+    head->host = oklo_slice_cut(&rest, '/');
+    const char *path = head->host.data + head->host.size;
+    size_t size = (size_t)(rest.data + rest.size - path);
+    /* An empty path means "/", and the scheme's own slash serves as that. */
+    head->path = size ? oklo_slice_make(path, size) : oklo_slice_make(head->host.data - 1, 1);
+    return is_target_authority(head->host) ? 0 : OKLO_EREQUEST_LINE;
+}
+
+OKLO_COLD int oklo_http_parse_unusual_request_line(oklo_http_head *head) {
+    oklo_slice target = head->target;
+    int error = parse_version(head, target.data + target.size + 1, OKLO_EREQUEST_LINE);
+    if (error)
+        return error;
+    if (oklo_slice_is(head->method, "CONNECT")) {
+        size_t port = target.size;
+        while (port && oklo_is_digit(target.data[port - 1]))
+            port--;
+        bool has_port = port && port < target.size && target.data[port - 1] == ':';
+        head->host = target;
+        head->path.size = 0;
+        return has_port && is_target_authority(target) ? 0 : OKLO_EREQUEST_LINE;
+    }
+    if (oklo_slice_is(target, "*")) {
+        head->path.size = 0;
+        return oklo_slice_is(head->method, "OPTIONS") ? 0 : OKLO_EREQUEST_LINE;
+    }
+    return target.data[0] == '/' ? 0 : parse_absolute_target(head);
+}
+
+int oklo_http_parse_status_line(oklo_http_head *head, oklo_slice line) {
+    const size_t code_end = strlen("HTTP/1.1 200");
+    if (line.size < code_end || line.data[8] != ' ' ||
+        (line.size > code_end && line.data[code_end] != ' '))
+        return OKLO_ESTATUS_LINE;
+    const char *code = line.data + 9;
+    if (!oklo_is_digit(code[0]) || !oklo_is_digit(code[1]) || !oklo_is_digit(code[2]) ||
+        code[0] == '0')
+        return OKLO_ESTATUS_LINE;
+    head->status = (code[0] - '0') * 100 + (code[1] - '0') * 10 + (code[2] - '0');
+    size_t reason = OKLO_MIN(line.size, code_end + 1);
+    head->reason = oklo_slice_make(line.data + reason, line.size - reason);
+    return parse_version(head, line.data, OKLO_ESTATUS_LINE);
+}
+
+/* ---- The fields that decide how a message is read ---- */
+
+enum {
+    HOST = 1 << 0,
+    BAD_HOST = 1 << 1,
+    LENGTH = 1 << 2,
+    REPEATED_LENGTH = 1 << 3,
+    BAD_LENGTH = 1 << 4,
+    CHUNKED = 1 << 5,
+    OTHER_CODING = 1 << 6,
+    CODING_AFTER_CHUNKED = 1 << 7,
+    CLOSE = 1 << 8,
+    KEEP_ALIVE = 1 << 9,
+    UPGRADE = 1 << 10,
+    CONTINUE = 1 << 11,
+    OTHER_EXPECTATION = 1 << 12
+};
+
+static inline bool same_four(const char *text, const char *lower_case) {
+    uint32_t bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    bytes |= 0x20202020;
+    return memcmp(&bytes, lower_case, sizeof bytes) == 0;
+}
+
+static inline bool same_eight(const char *text, const char *lower_case) {
+    uint64_t bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    bytes |= 0x2020202020202020;
+    return memcmp(&bytes, lower_case, sizeof bytes) == 0;
+}
+
+/* A case-blind match with a lower-case word of 4 to 24 bytes. Setting bit 5 would confuse some
+ * other bytes with control bytes and symbols, but the words have only letters and '-'. */
+static OKLO_INLINE bool is_word(oklo_slice text, const char *word) {
+    size_t size = strlen(word);
+    if (text.size != size)
+        return false;
+    if (size < 8)
+        return same_four(text.data, word) && same_four(text.data + size - 4, word + size - 4);
+    return same_eight(text.data, word) && (size <= 16 || same_eight(text.data + 8, word + 8)) &&
+           same_eight(text.data + size - 8, word + size - 8);
+}
+
+/* A response's list may be folded, so line breaks are trimmed as well as blanks. */
+static OKLO_NOINLINE oklo_slice next_element(oklo_slice *list) {
+    oklo_slice element = oklo_slice_cut(list, ',');
+    while (element.size && (unsigned char)element.data[0] <= ' ')
+        element = oklo_slice_make(element.data + 1, element.size - 1);
+    while (element.size && (unsigned char)element.data[element.size - 1] <= ' ')
+        element.size--;
+    return element;
+}
+
+/* Each of these takes what has been found so far, and returns it with more. */
+
+static OKLO_INLINE unsigned note_host(unsigned found, oklo_http_head *head, oklo_slice value) {
+    if (!head->host.data) /* An absolute target's comes first. */
+        head->host = value;
+    return found | (found & HOST || !is_authority(value) ? BAD_HOST : HOST);
+}
+
+static OKLO_NOINLINE unsigned note_connection(unsigned found, oklo_slice list) {
+    while (list.size) {
+        oklo_slice option = next_element(&list);
+        found |= is_word(option, "close") ? CLOSE : 0;
+        found |= is_word(option, "keep-alive") ? KEEP_ALIVE : 0;
+        found |= is_word(option, "upgrade") ? UPGRADE : 0;
+    }
+    return found;
+}
+
+static unsigned note_length(unsigned found, oklo_http_head *head, uint64_t length) {
+    if (length > INT64_MAX || (found & LENGTH && length != head->content_length))
+        found |= BAD_LENGTH;
+    head->content_length = length;
+    return found | (found & LENGTH ? REPEATED_LENGTH : LENGTH);
+}
+
+static OKLO_NOINLINE unsigned note_lengths(unsigned found, oklo_http_head *head, oklo_slice list) {
+    uint64_t length = UINT64_MAX;
+    if (oklo_slice_to_number(list, &length) == 0 || !list.size || list.data[list.size - 1] == ',')
+        return note_length(found, head, length);
+    while (list.size)
+        found = note_length(
+            found, head, oklo_slice_to_number(next_element(&list), &length) ? UINT64_MAX : length);
+    return found;
+}
+
+/* Empty elements are ignored (RFC 9110 5.6.1), but a field with no others is an unknown coding. */
+static OKLO_NOINLINE unsigned note_codings(unsigned found, oklo_slice list) {
+    bool named_any = false;
+    do {
+        oklo_slice coding = next_element(&list);
+        if (!coding.size && (named_any || list.size))
+            continue;
+        named_any = true;
+        found |= found & CHUNKED ? CODING_AFTER_CHUNKED : 0;
+        found |= is_word(coding, "chunked") ? CHUNKED : OTHER_CODING;
+    } while (list.size);
+    return found;
+}
+
+static OKLO_COLD unsigned note_expectation(unsigned found, oklo_slice value) {
+    if (!value.size)
+        return found;
+    return found | (oklo_slice_is_nocase(value, "100-continue") ? CONTINUE : OTHER_EXPECTATION);
+}
+
+static OKLO_INLINE unsigned note_fields(oklo_http_head *head, bool of_request) {
+    /* A name's length and last letter rule nearly all other fields out. */
+    static const char last_letters[256] = {
+        [4] = 't', [6] = 't', [10] = 'n', [14] = 'h', [17] = 'g'};
+    const oklo_http_field *end = head->fields.items + head->fields.count;
+    unsigned found = 0;
+    for (const oklo_http_field *field = head->fields.items; field != end; field++) {
+        if (OKLO_LIKELY((field->name.data[field->name.size - 1] | 0x20) !=
+                        last_letters[(uint8_t)field->name.size]))
+            continue;
+        if (of_request && is_word(field->name, "host"))
+            found = note_host(found, head, field->value);
+        else if (is_word(field->name, "connection"))
+            found = is_word(field->value, "keep-alive") ? found | KEEP_ALIVE
+                                                        : note_connection(found, field->value);
+        else if (is_word(field->name, "content-length"))
+            found = note_lengths(found, head, field->value);
+        else if (is_word(field->name, "transfer-encoding"))
+            found = note_codings(found, field->value);
+        else if (of_request && is_word(field->name, "expect"))
+            found = note_expectation(found, field->value);
+    }
+    return found;
+}
+
+/* ---- Heads ---- */
+
+static void begin_body(oklo_http_parser *parser, oklo_http_framing framing, uint64_t length) {
+    parser->head.framing = framing;
+    parser->head.content_length = framing == OKLO_HTTP_SIZED ? length : OKLO_HTTP_UNKNOWN_LENGTH;
+    parser->done = parser->head.content_length == 0;
+    parser->remaining = length;
+    parser->trailers.count = 0;
+    parser->body_state = OKLO_CHUNK_START;
+    parser->chunk_line_size = 0;
+}
+
+static int begin_chunks(oklo_http_parser *parser, unsigned found) {
+    bool ends_chunked = (found & (CHUNKED | CODING_AFTER_CHUNKED)) == CHUNKED;
+    if (!parser->head.minor_version || (!parser->is_response && (found & LENGTH || !ends_chunked)))
+        return OKLO_EFRAMING;
+    if (found & OTHER_CODING)
+        return OKLO_ECODING;
+    if (!ends_chunked)
+        return OKLO_EFRAMING;
+    begin_body(parser, OKLO_HTTP_CHUNKED, 0);
+    return 0;
+}
+
+static bool stays_open(const oklo_http_head *head, unsigned found) {
+    return !(found & CLOSE) && (head->minor_version || found & KEEP_ALIVE);
+}
+
+static int interpret_request(oklo_http_parser *parser) {
+    oklo_http_head *head = &parser->head;
+    unsigned found = note_fields(head, true);
+    if (OKLO_UNLIKELY(
+            !head->minor_version)) { /* HTTP/1.0 needs no Host, and knows none of these. */
+        found = (found | HOST) & ~(unsigned)(CONTINUE | OTHER_EXPECTATION | UPGRADE);
+    }
+    if (OKLO_UNLIKELY((found ^ HOST) &
+                      (HOST | BAD_HOST | BAD_LENGTH | REPEATED_LENGTH | OTHER_EXPECTATION))) {
+        if ((found & (HOST | BAD_HOST)) != HOST)
+            return OKLO_EHOST_FIELD;
+        return found & (BAD_LENGTH | REPEATED_LENGTH) ? OKLO_ECONTENT_LENGTH : OKLO_EEXPECTATION;
+    }
+    head->keep_alive = stays_open(head, found);
+    head->expects_continue = found & CONTINUE;
+    head->wants_upgrade = found & UPGRADE;
+    if (found & (CHUNKED | OTHER_CODING))
+        return begin_chunks(parser, found);
+    begin_body(parser, OKLO_HTTP_SIZED, found & LENGTH ? head->content_length : 0);
+    return 0;
+}
+
+static bool has_no_body(int status, oklo_slice method) {
+    return status < 200 || status == 204 || status == 304 || oklo_slice_is(method, "HEAD") ||
+           (status < 300 && oklo_slice_is(method, "CONNECT"));
+}
+
+static int interpret_response(oklo_http_parser *parser, oklo_slice method) {
+    oklo_http_head *head = &parser->head;
+    unsigned found = note_fields(head, false);
+    head->keep_alive = stays_open(head, found);
+    if (has_no_body(head->status, method)) {
+        begin_body(parser, OKLO_HTTP_SIZED, 0);
+        return 0;
+    }
+    bool has_coding = found & (CHUNKED | OTHER_CODING);
+    bool has_length = found & LENGTH;
+    /* With both, the coding rules, but the sender is too confused to trust with another request. */
+    head->keep_alive &= has_coding != has_length;
+    if (has_coding)
+        return begin_chunks(parser, found);
+    if (found & BAD_LENGTH)
+        return OKLO_ECONTENT_LENGTH;
+    begin_body(parser, has_length ? OKLO_HTTP_SIZED : OKLO_HTTP_UNTIL_CLOSE,
+               has_length ? head->content_length : 0);
+    return 0;
+}
+
+ssize_t oklo_http_parse_request(oklo_http_parser *parser, const char *data, size_t size) {
+    parser->is_response = parser->done = false;
+    ssize_t used = oklo_http_parse_head_lines(parser, data, size);
+    int error = used > 0 ? interpret_request(parser) : 0;
+    return error ? error : used;
+}
+
+ssize_t oklo_http_parse_response(oklo_http_parser *parser, const char *data, size_t size,
+                                 oklo_slice method) {
+    parser->is_response = true;
+    parser->done = parser->head.folded = false;
+    ssize_t used = oklo_http_parse_head_lines(parser, data, size);
+    int error = used > 0 ? interpret_response(parser, method) : 0;
+    return error ? error : used;
+}
+
+static void move_slice(oklo_slice *slice, const char *from, size_t size, const char *to) {
+    uintptr_t offset = (uintptr_t)slice->data - (uintptr_t)from;
+    if (offset <= size)
+        slice->data = to + offset;
+}
+
+void oklo_http_parser_move_head(oklo_http_parser *parser, const char *from, size_t size,
+                                const char *to) {
+    oklo_http_head *head = &parser->head;
+    oklo_slice *slices[] = {&head->method, &head->target, &head->path,
+                            &head->query,  &head->host,   &head->reason};
+    for (size_t i = 0; i < OKLO_COUNT(slices); i++)
+        move_slice(slices[i], from, size, to);
+    for (size_t i = 0; i < head->fields.count; i++) {
+        move_slice(&parser->options.fields[i].name, from, size, to);
+        move_slice(&parser->options.fields[i].value, from, size, to);
+    }
+}

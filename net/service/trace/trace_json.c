@@ -1,0 +1,71 @@
+#include "../trace_json.h"
+
+#include "../../text/text_private.h"
+#include "trace_id_private.h"
+
+static void write_between(oklo_json *json, const char *key, const char *start, const char *end) {
+    oklo_json_string(json, key, oklo_slice_between(start, end));
+}
+
+static void write_text(oklo_json *json, const char *key, const oklo_span_text *text) {
+    oklo_json_string(json, key, oklo_slice_make(text->data, text->size));
+}
+
+static void write_ids(oklo_json *json, const oklo_trace_ids *ids) {
+    char text[2 * OKLO_ID_DIGITS];
+    write_between(json, "traceId", text, oklo_put_trace_id(text, ids));
+    write_between(json, "id", text, oklo_put_id(text, ids->span));
+    if (ids->parent)
+        write_between(json, "parentId", text, oklo_put_id(text, ids->parent));
+    if (ids->sampling == OKLO_SAMPLING_DEBUG)
+        oklo_json_bool(json, "debug", true);
+}
+
+static void write_endpoint(oklo_json *json, const char *key, const oklo_span_text *name) {
+    if (!name->size)
+        return;
+    oklo_json_open(json, key, '{');
+    write_text(json, "serviceName", name);
+    oklo_json_close(json, '}');
+}
+
+static void write_annotations(oklo_json *json, const oklo_span_record *span) {
+    oklo_json_open(json, "annotations", '[');
+    for (size_t i = 0; i < span->annotation_count; i++) {
+        oklo_json_open(json, NULL, '{');
+        oklo_json_number(json, "timestamp", (double)span->annotations[i].timestamp);
+        write_text(json, "value", &span->annotations[i].value);
+        oklo_json_close(json, '}');
+    }
+    oklo_json_close(json, ']');
+}
+
+/* The format allows only strings as values. */
+static void write_tags(oklo_json *json, const oklo_span_record *span) {
+    char number[OKLO_NUMBER_SIZE];
+    oklo_json_open(json, "tags", '{');
+    for (size_t i = 0; i < span->tag_count; i++)
+        write_text(json, span->tags[i].key, &span->tags[i].value);
+    if (span->error.size)
+        write_text(json, "error", &span->error);
+    if (span->dropped)
+        write_between(json, "oklo.dropped", number, oklo_put_number(number, span->dropped, 10));
+    oklo_json_close(json, '}');
+}
+
+void oklo_span_write_json(const oklo_span_record *span, oklo_json *json) {
+    oklo_json_open(json, NULL, '{');
+    write_ids(json, &span->ids);
+    write_text(json, "name", &span->name);
+    if (span->kind != OKLO_SPAN_LOCAL)
+        oklo_json_string(json, "kind",
+                         oklo_slice_of(span->kind == OKLO_SPAN_CLIENT ? "CLIENT" : "SERVER"));
+    oklo_json_number(json, "timestamp", (double)span->timestamp);
+    oklo_json_number(json, "duration", (double)span->duration);
+    write_endpoint(json, "localEndpoint", &span->service);
+    write_endpoint(json, "remoteEndpoint", &span->peer);
+    if (span->annotation_count)
+        write_annotations(json, span);
+    write_tags(json, span);
+    oklo_json_close(json, '}');
+}

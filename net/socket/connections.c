@@ -1,0 +1,156 @@
+/* A server's connections: accepting as many as can be served, and draining them. */
+#include "connections_private.h"
+
+#include "../stream/stream_private.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    MAX_SPARE_DESCRIPTORS = 32,
+    LEAST_SHARE = 16 /* A server may always have this fraction of the free descriptors. */
+};
+
+/* ---- Accepting ---- */
+
+static size_t descriptor_limit(oklo_connections *connections) {
+    oklo_time now = oklo_loop_now(connections->loop);
+    struct rlimit limit;
+    if (now >= connections->limit_expires_at && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        connections->descriptor_limit = (size_t)OKLO_MIN(limit.rlim_cur, INT32_MAX);
+        connections->limit_expires_at = now + OKLO_SECOND;
+    }
+    return connections->descriptor_limit;
+}
+
+/* Whether one more client can be served while `used` descriptors are open. A new descriptor takes
+ * the lowest free number, so its number tells how many are, whichever thread opened them. */
+static bool has_room(oklo_connections *connections, size_t used) {
+    size_t limit = descriptor_limit(connections);
+    limit -= OKLO_MIN(limit / 8, MAX_SPARE_DESCRIPTORS);
+    if (connections->count >= connections->max_count || used >= limit)
+        return false;
+    if (!connections->needs_descriptors || connections->count <= (limit - used) / LEAST_SHARE)
+        return true;
+    /* Clients may have half. Any descriptor that is not known to be something else may be the
+     * client of another loop. */
+    size_t first = OKLO_MIN(connections->first_descriptor, used);
+    size_t half = (limit - first) / 2;
+    size_t clients;
+    size_t others;
+    oklo_streams_count(connections->loop, &clients, &others);
+    return clients < half && used < first + half + others;
+}
+
+static void resume_accepting(oklo_connections *connections) {
+    connections->is_full = false;
+    oklo_listener_resume(connections->listener);
+}
+
+static void on_accept(oklo_stream *stream, void *context) {
+    oklo_connections *connections = context;
+    connections->count++;
+    if (!has_room(connections, (size_t)oklo_stream_fd(stream) + 1)) {
+        connections->is_full = true;
+        oklo_listener_pause(connections->listener);
+        oklo_connections_start_reviews(connections);
+    }
+    connections->type->on_accept(connections, stream);
+}
+
+void oklo_connections_check_room(oklo_connections *connections) {
+    if (!connections->is_full)
+        return;
+    int lowest_free = fcntl(oklo_listener_fd(connections->listener), F_DUPFD_CLOEXEC, 0);
+    if (lowest_free < 0)
+        return;
+    close(lowest_free);
+    if (has_room(connections, (size_t)lowest_free))
+        resume_accepting(connections);
+}
+
+void oklo_connections_forget(oklo_connections *connections) {
+    if (--connections->count < connections->max_count)
+        oklo_connections_check_room(connections);
+    oklo_connections_check_empty(connections);
+}
+
+int oklo_connections_listen(oklo_connections *connections, const oklo_listen_options *options,
+                            const oklo_stream_handler *handler) {
+    int error = oklo_listener_open(&connections->listener, connections->loop, options, handler,
+                                   on_accept, connections);
+    if (error)
+        return error;
+    connections->address = *oklo_listener_address(connections->listener);
+    connections->first_descriptor = (size_t)oklo_listener_fd(connections->listener);
+    oklo_connections_bound_memory(connections);
+    return 0;
+}
+
+/* ---- Visiting ---- */
+
+typedef struct visitor {
+    const oklo_stream_group *group;
+    void (*visit)(oklo_stream *stream, void *context);
+    void *context;
+} visitor;
+
+static void visit_if_ours(oklo_stream *stream, void *context) {
+    const visitor *self = context;
+    if (oklo_stream_handler_of(stream)->group == self->group)
+        self->visit(stream, self->context);
+}
+
+void oklo_connections_each(oklo_connections *connections,
+                           void (*visit)(oklo_stream *stream, void *context), void *context) {
+    oklo_streams_each(connections->loop, visit_if_ours,
+                      &(visitor){&connections->group, visit, context});
+}
+
+/* ---- Closing ---- */
+
+static void on_grace_over(oklo_loop *loop, oklo_timer *timer) {
+    (void)loop;
+    oklo_connections *connections = OKLO_CONTAINER_OF(timer, oklo_connections, grace);
+    oklo_connections_each(connections, connections->type->cut_off, connections);
+    if (connections->type->on_grace_over)
+        connections->type->on_grace_over(connections);
+}
+
+static void on_closing(oklo_loop *loop, oklo_task *task) {
+    oklo_connections *connections = OKLO_CONTAINER_OF(task, oklo_connections, closing);
+    if (!connections->drained)
+        oklo_connections_each(connections, connections->type->drain, connections);
+    connections->drained = true;
+    if (connections->count)
+        return;
+    oklo_timer_stop(loop, &connections->grace);
+    connections->type->on_empty(connections);
+}
+
+void oklo_connections_check_empty(oklo_connections *connections) {
+    if (oklo_connections_are_closing(connections))
+        oklo_task_defer(connections->loop, &connections->closing, on_closing);
+}
+
+void oklo_connections_stop_listening(oklo_connections *connections) {
+    oklo_listener_close(connections->listener);
+    connections->listener = NULL;
+    connections->is_full = false;
+}
+
+void oklo_connections_close(oklo_connections *connections, oklo_time grace) {
+    oklo_time deadline = oklo_time_add(oklo_loop_read_clock(connections->loop), grace);
+    if (!oklo_connections_are_closing(connections) || deadline < connections->grace.deadline)
+        oklo_timer_start_at(connections->loop, &connections->grace, deadline, on_grace_over);
+    oklo_connections_stop_listening(connections);
+    oklo_connections_check_empty(connections);
+}
+
+void oklo_connections_stop(oklo_connections *connections) {
+    oklo_timer_stop(connections->loop, &connections->review);
+    oklo_timer_stop(connections->loop, &connections->grace);
+    oklo_task_stop(&connections->relief);
+    oklo_task_stop(&connections->closing);
+}

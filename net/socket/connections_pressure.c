@@ -1,0 +1,200 @@
+/* A server that is short of memory or of places: who waits, and who gives way.
+ *
+ * Waiting comes first. Newcomers wait in the kernel's queue, and input in the kernel's buffers.
+ * Requests that are all half read would then wait for one another, so one stream, the leader, is
+ * always let finish.
+ *
+ * While the shortage lasts, a review walks the connections a few times a second and expects a
+ * modest pace of each client whose turn it is. Those that are far behind give way, furthest first,
+ * and only as many as are needed. None of this runs, or is recorded, without a shortage. */
+#include "connections_private.h"
+
+#include "../../reactor/support/sort_private.h"
+#include "../stream/stream_private.h"
+
+#include <poll.h>
+
+enum {
+    DEFAULT_MAX_MEMORY = 256 * 1024 * 1024,
+    SMALL_INPUT = 4096,
+    REVIEWS_PER_SECOND = 4,
+    PACE = 16 * 1024,  /* Bytes a second. */
+    MAX_LAG = 2 * PACE /* A silent client is past it after two seconds. */
+};
+
+static oklo_connections *connections_of(oklo_stream_group *group) {
+    return OKLO_CONTAINER_OF(group, oklo_connections, group);
+}
+
+/* With the stream's own memory. A client that has output to take is waiting for nothing. */
+static oklo_connection_state state_of(oklo_connections *connections, oklo_stream *stream) {
+    oklo_connection_state state = connections->type->state_of(connections, stream);
+    state.memory += oklo_stream_memory(stream);
+    state.is_working &= !oklo_stream_waiting(stream);
+    return state;
+}
+
+/* The memory of a request that only more input can finish. */
+static size_t unfinished_size(oklo_connections *connections, oklo_stream *stream) {
+    oklo_connection_state state = state_of(connections, stream);
+    return state.is_working || oklo_stream_waiting(stream) ? 0 : state.memory;
+}
+
+static bool is_high(const oklo_connections *connections) {
+    return connections->group.memory >= connections->group.high_water;
+}
+
+static bool is_spent(const oklo_connections *connections) {
+    return connections->group.memory >= connections->max_memory;
+}
+
+/* ---- Waiting for memory ---- */
+
+static void set_leader(oklo_connections *connections, oklo_stream *stream) {
+    connections->group.leader = stream;
+    if (stream)
+        oklo_stream_unstall(stream);
+}
+
+static void on_relief(oklo_loop *loop, oklo_task *task) {
+    oklo_connections *connections = OKLO_CONTAINER_OF(task, oklo_connections, relief);
+    oklo_stream_group *group = &connections->group;
+    if (is_high(connections)) {
+        oklo_connections_start_reviews(connections);
+        if (group->leader && !unfinished_size(connections, group->leader))
+            group->leader = NULL;
+        if (!group->leader && !is_spent(connections))
+            set_leader(connections, oklo_stream_group_first_stalled(group));
+        return;
+    }
+    /* Only as many as there is room to read from, or most would just be stalled again. */
+    size_t count = (group->high_water - group->memory) / OKLO_STREAM_BUFFER_SIZE + 1;
+    for (oklo_stream *stream; count-- && (stream = oklo_stream_group_first_stalled(group));)
+        oklo_stream_unstall(stream);
+    if (oklo_stream_group_first_stalled(group))
+        oklo_task_defer(loop, task, on_relief);
+}
+
+static void on_pressure(oklo_stream_group *group) {
+    oklo_connections *connections = connections_of(group);
+    oklo_task_defer(connections->loop, &connections->relief, on_relief);
+}
+
+/* The last eighth of the memory keeps small requests going. With nothing to read, the event is the
+ * client's end, which can only free memory. */
+static bool may_read(oklo_stream_group *group, oklo_stream *stream) {
+    if (stream == group->leader) {
+        on_pressure(group); /* This read may be its last. */
+        return true;
+    }
+    return oklo_stream_arrived(stream) <= (is_spent(connections_of(group)) ? 0 : SMALL_INPUT);
+}
+
+void oklo_connections_bound_memory(oklo_connections *connections) {
+    size_t limit = OKLO_OR_DEFAULT(connections->max_memory, DEFAULT_MAX_MEMORY);
+    connections->max_memory = limit;
+    connections->group = (oklo_stream_group){
+        .high_water = limit - limit / 8, .may_read = may_read, .on_pressure = on_pressure};
+    oklo_list_init(&connections->group.stalled);
+}
+
+/* ---- Giving way ---- */
+
+typedef struct laggard {
+    oklo_stream *stream;
+    size_t lag, memory;
+    oklo_time read_deadline; /* Of two that lag alike, the idler has the earlier. */
+} laggard;
+
+typedef struct review {
+    oklo_connections *connections;
+    oklo_buffer laggards;
+    size_t unfinished_total, largest_size;
+    oklo_stream *largest; /* It has the largest unfinished request. */
+} review;
+
+static void review_stream(oklo_stream *stream, void *context) {
+    review *self = context;
+    oklo_connections *connections = self->connections;
+    oklo_stream_try_sending(stream);
+    if (oklo_stream_fd(stream) < 0)
+        return;
+    size_t unfinished = unfinished_size(connections, stream);
+    self->unfinished_total += unfinished;
+    if (unfinished > self->largest_size) {
+        self->largest_size = unfinished;
+        self->largest = stream;
+    }
+
+    /* A client is not to blame for the time that the server makes it wait. */
+    bool was_stalled = oklo_stream_is_stalled(stream);
+    if (was_stalled && may_read(&connections->group, stream))
+        oklo_stream_unstall(stream);
+    oklo_connection_state state = state_of(connections, stream);
+    if (state.is_working || (was_stalled && !oklo_stream_waiting(stream)))
+        return;
+    oklo_stream_expect(stream, PACE / REVIEWS_PER_SECOND);
+    laggard found = {stream, oklo_stream_lag(stream), state.memory,
+                     oklo_stream_read_deadline(stream)};
+    if (found.lag > MAX_LAG) /* One that there is no memory to list is found again next time. */
+        oklo_buffer_append(connections->loop, &self->laggards, &found, sizeof found);
+}
+
+static int furthest_first(const void *first, const void *second) {
+    const laggard *a = first;
+    const laggard *b = second;
+    if (a->lag != b->lag)
+        return a->lag > b->lag ? -1 : 1;
+    return (a->read_deadline > b->read_deadline) - (a->read_deadline < b->read_deadline);
+}
+
+static bool newcomer_waits(const oklo_connections *connections) {
+    if (!connections->is_full)
+        return false;
+    struct pollfd descriptor = {.fd = oklo_listener_fd(connections->listener), .events = POLLIN};
+    return poll(&descriptor, 1, 0) > 0;
+}
+
+static void evict(oklo_connections *connections, laggard *laggards, size_t count) {
+    /* Down to three quarters, so that those who wait get more than a few reads before the next. */
+    size_t target = connections->max_memory - connections->max_memory / 4;
+    size_t excess = is_high(connections) ? connections->group.memory - target : 0;
+    bool needs_place = newcomer_waits(connections);
+    if (excess || needs_place)
+        oklo_sort(laggards, count, sizeof *laggards, furthest_first);
+    for (size_t i = 0; i < count && (excess || needs_place); i++) {
+        if (!needs_place && !laggards[i].memory)
+            continue;
+        /* One that holds nothing is between requests, and is closed as its idle timeout would. */
+        oklo_stream_abort(laggards[i].stream, laggards[i].memory ? OKLO_ETOO_SLOW : 0);
+        excess -= OKLO_MIN(excess, laggards[i].memory);
+        if (needs_place)
+            oklo_listener_accept(connections->listener);
+        needs_place = needs_place && newcomer_waits(connections);
+    }
+}
+
+static void on_review(oklo_loop *loop, oklo_timer *timer) {
+    oklo_connections *connections = OKLO_CONTAINER_OF(timer, oklo_connections, review);
+    oklo_connections_check_room(connections);
+    if (!connections->is_full && !is_high(connections))
+        return;
+    review found = {.connections = connections};
+    oklo_connections_each(connections, review_stream, &found);
+    /* The lead passes on, lest a slow leader hold up the rest. Once the memory is spent there is
+     * a leader only if no handler's finishing could free enough. */
+    bool is_deadlock =
+        is_spent(connections) && found.unfinished_total >= connections->group.high_water;
+    set_leader(connections, is_deadlock ? found.largest : NULL);
+    evict(connections, (laggard *)(void *)found.laggards.data,
+          found.laggards.size / sizeof(laggard));
+    oklo_buffer_free(loop, &found.laggards);
+    on_pressure(&connections->group);
+    oklo_connections_start_reviews(connections);
+}
+
+void oklo_connections_start_reviews(oklo_connections *connections) {
+    if (!oklo_timer_is_running(&connections->review))
+        oklo_timer_start(connections->loop, &connections->review, OKLO_SECOND / REVIEWS_PER_SECOND,
+                         on_review);
+}

@@ -1,0 +1,221 @@
+#include "../listener.h"
+
+#include "../stream/stream_private.h"
+#include "connections_private.h"
+#include "socket_private.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RETRY_DELAY (50 * OKLO_MILLISECOND)
+
+enum {
+    MOST_ACCEPTS = 64, /* In one turn, so that a flood of connections cannot starve the rest. */
+    DEFAULT_BACKLOG = 65535 /* The system lowers it to its own maximum. */
+};
+
+struct oklo_listener {
+    oklo_resource resource;
+    oklo_loop *loop;
+    oklo_watcher watcher;
+    oklo_timer retry;
+    oklo_address address;
+    const oklo_transport *transport;
+    const oklo_stream_handler *handler;
+    oklo_accept_callback *on_accept;
+    void *context;
+    bool paused, accepting, closed;
+};
+
+/* ---- Accepting ---- */
+
+static void on_retry(oklo_loop *loop, oklo_timer *timer);
+
+static void back_off(oklo_listener *listener) {
+    oklo_watcher_change(listener->loop, &listener->watcher, 0);
+    oklo_timer_start(listener->loop, &listener->retry, RETRY_DELAY, on_retry);
+}
+
+static void on_retry(oklo_loop *loop, oklo_timer *timer) {
+    oklo_listener *listener = OKLO_CONTAINER_OF(timer, oklo_listener, retry);
+    if (!listener->paused && oklo_watcher_change(loop, &listener->watcher, OKLO_READABLE))
+        back_off(listener);
+}
+
+static int open_stream(oklo_listener *listener, int fd) {
+    oklo_stream *stream;
+    int error = oklo_stream_open_socket(&stream, listener->loop, fd, listener->transport, NULL,
+                                        listener->handler, listener->context);
+    if (!error && listener->on_accept)
+        listener->on_accept(stream, listener->context);
+    return error;
+}
+
+/* Returns whether it is worth trying for another. */
+static bool accept_one(oklo_listener *listener) {
+    int fd = oklo_socket_accept(listener->watcher.fd);
+    if (fd == -EAGAIN)
+        return false;
+    if (fd == -ECONNABORTED || fd == -EINTR || fd == -EPROTO)
+        return true;
+    /* Any other failure would leave the socket readable, and the loop spinning. */
+    int error = fd < 0 ? fd : open_stream(listener, fd);
+    if (error)
+        back_off(listener);
+    return !error;
+}
+
+void oklo_listener_accept(oklo_listener *listener) {
+    int count = 0;
+    listener->accepting = true;
+    while (accept_one(listener) && !listener->paused && ++count < MOST_ACCEPTS)
+        continue;
+    listener->accepting = false;
+    if (listener->closed)
+        oklo_loop_free(listener->loop, listener);
+}
+
+static void on_connection(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
+    (void)loop, (void)ready;
+    oklo_listener_accept(OKLO_CONTAINER_OF(watcher, oklo_listener, watcher));
+}
+
+void oklo_listener_pause(oklo_listener *listener) {
+    listener->paused = true;
+    oklo_watcher_change(listener->loop, &listener->watcher, 0);
+}
+
+void oklo_listener_resume(oklo_listener *listener) {
+    if (!listener->paused)
+        return;
+    listener->paused = false;
+    on_retry(listener->loop, &listener->retry);
+}
+
+/* ---- Opening and closing ---- */
+
+/* A socket's file outlives its process. It is stale if nothing answers there. */
+static bool is_stale_path(const oklo_address *address) {
+    struct stat status;
+    if (address->as.any.sa_family != AF_UNIX || lstat(address->as.local.sun_path, &status) < 0 ||
+        !S_ISSOCK(status.st_mode))
+        return false;
+    int probe = oklo_socket_open(address, SOCK_STREAM, NULL);
+    if (probe < 0)
+        return false;
+    bool refused = connect(probe, &address->as.any, address->size) < 0 && errno == ECONNREFUSED;
+    close(probe);
+    return refused;
+}
+
+/* Sets our own options first, so that the user's hook can change them. */
+static OKLO_COLD int configure(int fd, const oklo_address *address, void *context) {
+    const oklo_listen_options *options = context;
+    if (address->as.any.sa_family != AF_UNIX)
+        oklo_socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (address->as.any.sa_family == AF_INET6)
+        oklo_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0); /* Systems differ in their default. */
+    int error = options->share_port ? oklo_socket_share_port(fd) : 0;
+    if (error || !options->socket_hook.configure)
+        return error;
+    return options->socket_hook.configure(fd, address, options->socket_hook.context);
+}
+
+static int listen_on(const oklo_listen_options *options) {
+    bool is_local = !options->host || strcmp(options->host, "localhost") == 0;
+    oklo_address address;
+    int error = oklo_address_parse(&address, is_local ? "127.0.0.1" : options->host, options->port);
+    if (error)
+        return error;
+    if (is_stale_path(&address))
+        unlink(address.as.local.sun_path);
+    int fd =
+        oklo_socket_open(&address, SOCK_STREAM, &(oklo_socket_hook){configure, (void *)options});
+    if (fd < 0 || (bind(fd, &address.as.any, address.size) == 0 &&
+                   listen(fd, OKLO_OR_DEFAULT(options->backlog, DEFAULT_BACKLOG)) == 0))
+        return fd;
+    error = -errno;
+    close(fd);
+    return error;
+}
+
+static int adopt(int fd) {
+    int listening = 1; /* Left so on a system that cannot say. */
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
+    return listening ? oklo_socket_adopt(fd, SOCK_STREAM) : -EINVAL;
+}
+
+static void free_listener(oklo_resource *resource) {
+    oklo_listener_close(OKLO_CONTAINER_OF(resource, oklo_listener, resource));
+}
+
+static const oklo_resource_type listener_type = {.free = free_listener};
+
+/* An option that would have no effect is refused, lest the server listen where nobody meant. */
+static bool is_consistent(const oklo_listen_options *options) {
+    if (!options->adopt)
+        return !options->fd;
+    return !options->share_port && !options->backlog && !options->socket_hook.configure;
+}
+
+static int start(oklo_listener *listener, const oklo_listen_options *options) {
+    if (!is_consistent(options))
+        return -EINVAL;
+    int fd = options->adopt ? adopt(options->fd) : listen_on(options);
+    if (fd < 0)
+        return fd;
+    int error = oklo_address_of_socket(&listener->address, fd);
+    if (!error)
+        error = oklo_watcher_start(listener->loop, &listener->watcher, fd, OKLO_READABLE,
+                                   on_connection);
+    if (error && !options->adopt)
+        close(fd);
+    return error;
+}
+
+OKLO_COLD int oklo_listener_open(oklo_listener **result, oklo_loop *loop,
+                                 const oklo_listen_options *options,
+                                 const oklo_stream_handler *handler,
+                                 oklo_accept_callback *on_accept, void *context) {
+    static const oklo_listen_options defaults = {0};
+    options = options ? options : &defaults;
+    *result = NULL;
+    if (loop->closing)
+        return -ECANCELED;
+    oklo_listener *listener = oklo_loop_allocate(loop, sizeof *listener);
+    if (!listener)
+        return -ENOMEM;
+    *listener = (oklo_listener){.loop = loop,
+                                .transport = options->transport,
+                                .handler = handler,
+                                .on_accept = on_accept,
+                                .context = context};
+    int error = start(listener, options);
+    if (error) {
+        oklo_loop_free(loop, listener);
+        return error;
+    }
+    oklo_resource_attach(loop, &listener->resource, &listener_type);
+    *result = listener;
+    return 0;
+}
+
+OKLO_COLD void oklo_listener_close(oklo_listener *listener) {
+    if (!listener)
+        return;
+    listener->closed = listener->paused = true;
+    oklo_resource_detach(&listener->resource);
+    oklo_timer_stop(listener->loop, &listener->retry);
+    oklo_watcher_stop(listener->loop, &listener->watcher);
+    close(listener->watcher.fd);
+    if (!listener->accepting)
+        oklo_loop_free(listener->loop, listener);
+}
+
+int oklo_listener_fd(const oklo_listener *listener) {
+    return listener->watcher.fd;
+}
+
+const oklo_address *oklo_listener_address(const oklo_listener *listener) {
+    return &listener->address;
+}

@@ -1,0 +1,424 @@
+/* A stream on the loop: its events and deadlines, the settling that follows each, and its end. */
+#include "stream_private.h"
+
+#include "../socket/socket_private.h"
+
+#include <unistd.h>
+
+#define LINGER_LIMIT (5 * OKLO_SECOND)
+
+/* A socket is reported writable only once much of its buffer is free, so a slow reader's progress
+ * shows only by trying. This is how many tries there are in a write timeout. */
+enum { WRITE_PROBES = 4 };
+
+/* ---- Events ---- */
+
+/* These two go round every call to the handler. What it writes in between is gathered, and sent
+ * when the stream is settled at the end. */
+static void begin_callbacks(oklo_stream *stream) {
+    oklo_stream_hub *hub = stream->hub;
+    hub->current = stream;
+    if (hub->writer || stream->backlog || stream->output_closed)
+        return;
+    /* It will probably answer, so it gets the shared buffer now and its writes take the quick way.
+     */
+    hub->writer = stream;
+    hub->gather_limit = OKLO_STREAM_BUFFER_SIZE;
+    hub->burst = 0;
+}
+
+static void end_callbacks(oklo_stream *stream) {
+    oklo_stream_hub *hub = stream->hub;
+    hub->current = NULL;
+    oklo_stream_settle(stream);
+    if (hub->writer)
+        oklo_stream_settle(hub->writer);
+}
+
+static void shake_hands(oklo_stream *stream) {
+    oklo_backlog *backlog = stream->backlog;
+    int wants = backlog->transport->handshake(backlog->session);
+    if (wants < 0)
+        oklo_stream_end(stream, wants, false);
+    else
+        backlog->handshake_wants = (unsigned)wants;
+    backlog->blocked = wants != 0;
+}
+
+static OKLO_INLINE bool may_read(oklo_stream *stream) {
+    const oklo_stream_group *group = stream->handler->group;
+    return OKLO_LIKELY(!group || group->memory < group->high_water) ||
+           oklo_stream_ask_to_read(stream);
+}
+
+/* One read for each event. If there is more the loop will say so, and others get their turn. */
+static OKLO_INLINE ssize_t receive(oklo_stream *stream) {
+    char *data = stream->hub->input;
+    size_t size = sizeof stream->hub->input;
+    if (oklo_stream_transport(stream))
+        return stream->backlog->transport->read(stream->backlog->session, data, size);
+    int fd = stream->watcher.fd;
+    if (OKLO_UNLIKELY(stream->is_shared))
+        return oklo_shared_read(fd, data, size);
+    ssize_t count = stream->is_socket ? recv(fd, data, size, 0) : read(fd, data, size);
+    return count < 0 ? -errno : count;
+}
+
+/* A short cut, for speed alone: settling would send the same bytes, but from four calls deeper. A
+ * system call wipes the processor's prediction of return addresses, so each function that is still
+ * running across one pays for a mispredicted return. */
+static OKLO_INLINE void send_answer(oklo_stream *stream) {
+    oklo_stream_hub *hub = stream->hub;
+    if (hub->writer != stream || !hub->gathered || stream->backlog || !stream->is_socket ||
+        stream->is_shared || stream->output_closed)
+        return;
+    ssize_t sent = send(stream->watcher.fd, hub->output, hub->gathered, MSG_NOSIGNAL);
+    if (OKLO_LIKELY(sent == (ssize_t)hub->gathered))
+        hub->gathered = 0;
+    else
+        oklo_stream_keep_unsent(stream, sent < 0 ? -errno : sent);
+}
+
+/* The stream's handler in the reactor: the dispatcher calls it when the descriptor is ready. */
+static void on_ready(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
+    (void)loop;
+    oklo_stream *stream = OKLO_CONTAINER_OF(watcher, oklo_stream, watcher);
+    oklo_backlog *backlog = stream->backlog;
+    begin_callbacks(stream);
+    if (backlog && ready & OKLO_WRITABLE)
+        backlog->blocked = false;
+    if (backlog && backlog->handshake_wants)
+        shake_hands(stream);
+    else if (ready & OKLO_READABLE && may_read(stream))
+        oklo_stream_take_input(stream, receive(stream));
+    send_answer(stream);
+    end_callbacks(stream);
+}
+
+static bool owes_drain(const oklo_stream *stream) {
+    return stream->full && !stream->output_closed && !oklo_stream_waiting(stream);
+}
+
+static bool owes_input(const oklo_stream *stream) {
+    bool owes_data = stream->redeliver && oklo_stream_held(stream);
+    bool owes_end = stream->input_ended && !stream->end_delivered;
+    return oklo_stream_can_deliver(stream) && (owes_data || owes_end);
+}
+
+static void on_callbacks_owed(oklo_loop *loop, oklo_task *task) {
+    (void)loop;
+    oklo_stream *stream = OKLO_CONTAINER_OF(task, oklo_backlog, owed_callbacks)->stream;
+    begin_callbacks(stream);
+    if (owes_drain(stream)) {
+        stream->full = false;
+        if (stream->handler->on_drain)
+            stream->handler->on_drain(stream, stream->context);
+    }
+    if (owes_input(stream))
+        oklo_stream_deliver_held(stream);
+    end_callbacks(stream);
+}
+
+/* ---- Deadlines ---- */
+
+static oklo_time write_timeout(const oklo_stream *stream) {
+    return OKLO_OR_DEFAULT(stream->handler->write_timeout, oklo_stream_default_timeout(stream));
+}
+
+/* Only once, or a loop that is always slow would time no peer out. */
+static bool postpone(oklo_loop *loop, oklo_stream *stream, oklo_timer *timer) {
+    if (stream->postponed || !oklo_timer_postpone_for_stall(loop, timer))
+        return false;
+    stream->postponed = true;
+    return true;
+}
+
+static OKLO_COLD void on_read_deadline(oklo_loop *loop, oklo_timer *timer) {
+    oklo_stream *stream = OKLO_CONTAINER_OF(timer, oklo_stream, read_timer);
+    if (oklo_stream_waiting(stream) ||
+        (oklo_stream_is_stalled(stream) && oklo_stream_can_deliver(stream))) {
+        oklo_stream_restart_read_timeout(stream);
+    } else if (stream->closing) {
+        oklo_stream_end(stream, 0, false);
+    } else if (!postpone(loop, stream, timer)) {
+        begin_callbacks(stream);
+        if (stream->handler->on_timeout)
+            stream->handler->on_timeout(stream, stream->context);
+        else
+            oklo_stream_end(stream, OKLO_EREAD_TIMEOUT, false);
+        end_callbacks(stream);
+    }
+}
+
+static void set_read_deadline(oklo_stream *stream, oklo_time deadline, bool is_own) {
+    stream->postponed = false;
+    stream->own_deadline = is_own;
+    if (!stream->closing && !stream->ended)
+        oklo_timer_start_at(stream->hub->loop, &stream->read_timer, deadline, on_read_deadline);
+}
+
+void oklo_stream_set_deadline(oklo_stream *stream, oklo_time deadline) {
+    set_read_deadline(stream, deadline, true);
+}
+
+void oklo_stream_restart_read_timeout(oklo_stream *stream) {
+    oklo_time now = oklo_loop_time(stream->hub->loop);
+    oklo_time timeout = stream->end_delivered ? OKLO_NEVER : oklo_stream_read_timeout(stream);
+    set_read_deadline(stream, oklo_time_add(now, timeout), false);
+}
+
+void oklo_stream_extend_read_timeout(oklo_stream *stream) {
+    oklo_time now = oklo_loop_time(stream->hub->loop);
+    oklo_time deadline = oklo_time_add(now, oklo_stream_read_timeout(stream));
+    if (!stream->paused && oklo_timer_is_running(&stream->read_timer) &&
+        stream->read_timer.deadline < deadline)
+        set_read_deadline(stream, deadline, false);
+}
+
+void oklo_stream_try_sending(oklo_stream *stream) {
+    if (!stream->backlog || !stream->backlog->blocked)
+        return;
+    stream->backlog->blocked = stream->backlog->handshake_wants != 0;
+    oklo_stream_settle(stream);
+}
+
+static OKLO_COLD void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
+    oklo_backlog *backlog = OKLO_CONTAINER_OF(timer, oklo_backlog, write_timer);
+    oklo_stream *stream = backlog->stream;
+    begin_callbacks(stream);
+    backlog->blocked = backlog->handshake_wants != 0;
+    oklo_stream_flush(stream);
+    bool overdue = oklo_loop_time(loop) - backlog->progressed_at >= write_timeout(stream);
+    if (overdue && !stream->ended && !postpone(loop, stream, timer))
+        oklo_stream_end(stream, OKLO_EWRITE_TIMEOUT, true);
+    end_callbacks(stream);
+}
+
+/* ---- Settling: bringing the kernel and the loop into line with what the stream wants ---- */
+
+static OKLO_NOINLINE void settle_backlog(oklo_stream *stream) {
+    oklo_backlog *backlog = stream->backlog;
+    oklo_loop *loop = stream->hub->loop;
+    if (owes_drain(stream) || owes_input(stream))
+        oklo_task_defer(loop, &backlog->owed_callbacks, on_callbacks_owed);
+    if (!backlog->waiting && !backlog->blocked) {
+        oklo_timer_stop(loop, &backlog->write_timer);
+    } else if (!oklo_timer_is_running(&backlog->write_timer)) {
+        oklo_time probe = oklo_time_add(oklo_loop_now(loop), write_timeout(stream) / WRITE_PROBES);
+        oklo_timer_start_at(loop, &backlog->write_timer, probe, on_write_probe);
+    }
+    oklo_stream_charge(stream);
+    bool needed = oklo_stream_is_stalled(stream) || backlog->waiting || backlog->transport ||
+                  oklo_stream_held(stream) || stream->full ||
+                  (stream->input_ended && !stream->end_delivered) || stream == stream->hub->current;
+    if (!needed)
+        oklo_stream_give_up_backlog(stream);
+}
+
+static bool input_is_over(const oklo_stream *stream) {
+    if (!stream->closing)
+        return stream->end_delivered;
+    /* A shutdown of standard output would end it for the next program too. */
+    bool is_shared_output = stream->is_shared && stream->watcher.fd != STDIN_FILENO;
+    return stream->input_ended || !stream->is_socket || is_shared_output;
+}
+
+static OKLO_COLD void reset_on_close(const oklo_stream *stream, bool reset) {
+    struct linger linger = {.l_onoff = reset};
+    if (stream->is_socket)
+        setsockopt(stream->watcher.fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
+}
+
+void oklo_stream_guard_end(oklo_stream *stream) {
+    stream->end_guarded = true;
+    if (!stream->ended)
+        reset_on_close(stream, true);
+}
+
+static int send_end(oklo_stream *stream) {
+    oklo_backlog *backlog = stream->backlog;
+    if (backlog && backlog->transport) {
+        int error = backlog->blocked ? -EAGAIN : backlog->transport->shutdown(backlog->session);
+        backlog->blocked = oklo_stream_would_block(error);
+        if (error)
+            return error;
+    }
+    if (stream->end_guarded)
+        reset_on_close(stream, false);
+    if (stream->is_socket && !input_is_over(stream))
+        shutdown(stream->watcher.fd, SHUT_WR); /* If the peer has gone, the next read says so. */
+    return 0;
+}
+
+static OKLO_NOINLINE void settle_closed_output(oklo_stream *stream) {
+    if (stream->reason) { /* A send has failed, and only input that can be delivered is awaited. */
+        bool awaits_input = oklo_stream_puts_input_first(stream) ||
+                            (!stream->input_ended && oklo_stream_can_deliver(stream));
+        if (!awaits_input || !stream->is_socket)
+            oklo_stream_end(stream, stream->reason, false);
+        return;
+    }
+    if (!stream->output_ended) {
+        int error = oklo_stream_waiting(stream) ? -EAGAIN : send_end(stream);
+        if (error && !oklo_stream_would_block(error))
+            oklo_stream_end(stream, error, false);
+        if (error)
+            return;
+        stream->output_ended = true;
+    }
+    oklo_loop *loop = stream->hub->loop;
+    if (input_is_over(stream)) {
+        oklo_stream_end(stream, 0, false);
+    } else if (stream->closing && !oklo_timer_is_running(&stream->read_timer)) {
+        oklo_time deadline = oklo_loop_now(loop) + OKLO_MIN(LINGER_LIMIT, write_timeout(stream));
+        oklo_timer_start_at(loop, &stream->read_timer, deadline, on_read_deadline);
+    }
+}
+
+static OKLO_INLINE unsigned wanted_events(const oklo_stream *stream) {
+    const oklo_backlog *backlog = stream->backlog;
+    unsigned events = stream->input_ended ? 0 : OKLO_READABLE;
+    if (OKLO_UNLIKELY(backlog)) {
+        if (backlog->handshake_wants)
+            return backlog->handshake_wants;
+        /* Reading on before held input has been offered again would let it pile up. */
+        if (oklo_stream_held(stream) >= OKLO_STREAM_READ_AHEAD && !stream->closing &&
+            (stream->paused || stream->redeliver))
+            events = 0;
+        if (oklo_stream_is_stalled(stream))
+            events = 0;
+        if (backlog->waiting || backlog->blocked)
+            return events | OKLO_WRITABLE;
+    }
+    return events | (stream->background ? OKLO_BACKGROUND : 0);
+}
+
+static void settle_watcher(oklo_stream *stream) {
+    unsigned events = wanted_events(stream);
+    if (events == stream->watcher.events)
+        return;
+    int error = oklo_watcher_change(stream->hub->loop, &stream->watcher, events);
+    if (error)
+        oklo_stream_end(stream, error, true);
+}
+
+void oklo_stream_settle(oklo_stream *stream) {
+    if (!stream->ended && (stream->backlog || stream->hub->gathered))
+        oklo_stream_flush(stream);
+    if (stream->hub->writer == stream)
+        stream->hub->writer = NULL;
+    if (!stream->ended && stream->output_closed)
+        settle_closed_output(stream);
+    if (!stream->ended && stream->backlog)
+        settle_backlog(stream);
+    if (!stream->ended)
+        settle_watcher(stream);
+}
+
+/* ---- Ending ---- */
+
+void oklo_stream_end(oklo_stream *stream, int reason, bool reset) {
+    if (stream->ended)
+        return;
+    oklo_stream_hub *hub = stream->hub;
+    int fd = stream->watcher.fd;
+    stream->ended = stream->output_closed = true;
+    stream->reason = reason;
+    oklo_stream_drop_output(stream);
+    oklo_stream_leave_group(stream);
+    if (hub->writer == stream)
+        hub->writer = NULL;
+    const oklo_backlog *backlog = stream->backlog;
+    if (backlog)
+        oklo_stream_stop_backlog_callbacks(stream);
+    if (backlog && backlog->transport)
+        backlog->transport->close(backlog->session);
+    oklo_timer_stop(hub->loop, &stream->read_timer);
+    if (reset)
+        reset_on_close(stream, true);
+    oklo_watcher_stop(hub->loop, &stream->watcher);
+    close(fd);
+    oklo_list_append(&hub->ended, &stream->ended_link);
+    oklo_stream_schedule_chores(hub);
+}
+
+void oklo_stream_shutdown(oklo_stream *stream) {
+    /* A transport's farewell is output too, and gets a whole write timeout. */
+    if (stream->backlog && !stream->backlog->waiting && !stream->backlog->blocked)
+        stream->backlog->progressed_at = oklo_loop_now(stream->hub->loop);
+    stream->output_closed = true;
+    if (stream->hub->writer == stream)
+        stream->hub->gather_limit = 0;
+    oklo_stream_settle_soon(stream);
+}
+
+void oklo_stream_close(oklo_stream *stream) {
+    if (stream->closing || stream->ended)
+        return;
+    stream->closing = true;
+    if (stream->backlog) /* What it reads from here on takes no memory. */
+        oklo_list_remove(&stream->backlog->stalled_link);
+    oklo_timer_stop(stream->hub->loop, &stream->read_timer);
+    oklo_stream_shutdown(stream);
+}
+
+OKLO_COLD void oklo_stream_close_quiet(oklo_stream *stream) {
+    oklo_stream_settle(stream);
+    if (oklo_stream_waiting(stream) || !oklo_socket_has_delivered(stream->watcher.fd))
+        oklo_stream_close(stream);
+    else
+        oklo_stream_abort(stream, 0);
+}
+
+void oklo_stream_linger_for(oklo_stream *stream, oklo_time duration) {
+    oklo_loop *loop = stream->hub->loop;
+    if (!stream->ended)
+        oklo_timer_start(loop, &stream->read_timer, duration, on_read_deadline);
+}
+
+void oklo_stream_abort(oklo_stream *stream, int reason) {
+    oklo_stream_end(stream, reason, reason != 0);
+}
+
+const oklo_stream_handler oklo_stream_no_handler = {0};
+
+void oklo_stream_discard(oklo_stream *stream) {
+    oklo_stream_abort(stream, 0);
+    stream->handler = &oklo_stream_no_handler;
+}
+
+/* ---- Joining the loop ---- */
+
+int oklo_stream_start(oklo_stream **result, oklo_loop *loop, int fd, const oklo_stream *model) {
+    *result = NULL;
+    if (loop->closing)
+        return -ECANCELED;
+    oklo_stream_hub *hub = oklo_stream_hub_of(loop);
+    oklo_stream *stream = hub ? oklo_loop_reallocate(loop, NULL, sizeof *stream) : NULL;
+    if (!stream)
+        return -ENOMEM;
+    *stream = *model;
+    stream->hub = hub;
+    int error = oklo_watcher_start(loop, &stream->watcher, fd, wanted_events(stream), on_ready);
+    if (error) {
+        oklo_loop_free(loop, stream);
+        return error;
+    }
+    oklo_stream_join_group(stream);
+    oklo_timer_set_background(loop, &stream->read_timer, true);
+    oklo_stream_restart_read_timeout(stream);
+    *result = stream;
+    return 0;
+}
+
+/* The loop's table of watchers serves as the list of streams, which saves each of them a link. */
+void oklo_streams_each(oklo_loop *loop, void (*visit)(oklo_stream *stream, void *context),
+                       void *context) {
+    for (size_t fd = 0; fd < loop->watchers.capacity; fd++) {
+        oklo_watcher *watcher = loop->watchers.by_fd[fd];
+        while (watcher && watcher->callback != on_ready)
+            watcher = watcher->next;
+        if (watcher)
+            visit(OKLO_CONTAINER_OF(watcher, oklo_stream, watcher), context);
+    }
+}

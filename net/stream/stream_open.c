@@ -1,0 +1,112 @@
+/* Opening a stream on each kind of descriptor, and setting it up. */
+#include "stream_private.h"
+
+#include "../../reactor/support/platform_private.h"
+#include "../socket/socket_private.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int oklo_stream_open_socket(oklo_stream **stream, oklo_loop *loop, int fd,
+                            const oklo_transport *transport, const char *host,
+                            const oklo_stream_handler *handler, void *context) {
+    oklo_stream model = {.handler = handler, .context = context, .is_socket = true};
+    int error = oklo_stream_start(stream, loop, fd, &model);
+    if (error) {
+        close(fd);
+        return error;
+    }
+    error = transport ? oklo_stream_set_transport(*stream, transport, host) : 0;
+    if (error) {
+        oklo_stream_abort(*stream, error);
+        oklo_stream_discard(*stream);
+        *stream = NULL;
+    }
+    return error;
+}
+
+int oklo_stream_open_for(oklo_stream **stream, oklo_loop *loop, int fd, int access,
+                         const oklo_stream_handler *handler, void *context) {
+    struct stat status;
+    *stream = NULL;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    oklo_stream model = {.handler = handler, .context = context};
+    model.input_ended = model.end_delivered = access == O_WRONLY;
+    model.output_closed = model.output_ended = access == O_RDONLY;
+    model.is_socket = S_ISSOCK(status.st_mode);
+    bool is_standard = fd <= STDERR_FILENO;
+    model.is_shared = (is_standard || !model.is_socket) && !(fcntl(fd, F_GETFL) & O_NONBLOCK);
+    int error = oklo_stream_start(stream, loop, fd, &model);
+    if (error)
+        return error;
+    if (model.is_socket)
+        oklo_socket_prepare(fd);
+    if (!model.is_shared)
+        oklo_fd_set_nonblocking(fd);
+    if (!is_standard) /* Programs expect to inherit the standard three. */
+        oklo_fd_set_close_on_exec(fd);
+    return 0;
+}
+
+int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
+                     const oklo_stream_handler *handler, void *context) {
+    return oklo_stream_open_for(stream, loop, fd, fcntl(fd, F_GETFL) & O_ACCMODE, handler, context);
+}
+
+OKLO_COLD int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transport,
+                                        const char *host) {
+    oklo_stream_hub *hub = stream->hub;
+    if (stream->output_closed)
+        return -EPIPE;
+    /* Inside on_data, the input that is held may be the very message that asks for this. */
+    bool has_input = oklo_stream_held(stream) && !stream->backlog->input_is_lent;
+    bool has_output = oklo_stream_waiting(stream) || (hub->writer == stream && hub->gathered);
+    if (has_input || has_output || oklo_stream_transport(stream))
+        return -EBUSY;
+    oklo_backlog *backlog = oklo_stream_need_backlog(stream);
+    int error =
+        backlog ? transport->open(transport, stream->watcher.fd, host, &backlog->session) : -ENOMEM;
+    if (!error) {
+        if (stream->is_shared) /* A transport reads and writes the descriptor by itself. */
+            oklo_fd_set_nonblocking(stream->watcher.fd);
+        stream->is_shared = false;
+        backlog->transport = transport;
+        backlog->handshake_wants = OKLO_WRITABLE;
+        backlog->blocked = true;
+        backlog->progressed_at = oklo_loop_now(hub->loop);
+    }
+    oklo_stream_settle_soon(stream);
+    return error;
+}
+
+void oklo_stream_set_handler(oklo_stream *stream, const oklo_stream_handler *handler,
+                             void *context) {
+    bool changes_group = handler->group != stream->handler->group && !stream->ended;
+    if (changes_group)
+        oklo_stream_leave_group(stream);
+    stream->handler = handler;
+    if (changes_group)
+        oklo_stream_join_group(stream);
+    stream->context = context;
+    stream->paused = true;
+    oklo_stream_resume(stream);
+}
+
+void oklo_stream_set_context(oklo_stream *stream, void *context) {
+    stream->context = context;
+}
+
+oklo_loop *oklo_stream_loop(const oklo_stream *stream) {
+    return stream->hub->loop;
+}
+
+int oklo_stream_fd(const oklo_stream *stream) {
+    return stream->ended ? -1 : stream->watcher.fd;
+}
+
+void oklo_stream_set_background(oklo_stream *stream, bool background) {
+    stream->background = background;
+    oklo_stream_settle_soon(stream);
+}

@@ -1,0 +1,424 @@
+/* A stream's output: gather it in the shared buffer, send it, and queue what the kernel leaves. */
+#include "stream_private.h"
+
+#include "../socket/socket_private.h"
+
+#include <unistd.h>
+
+enum {
+    DEFAULT_OUTPUT_LIMIT = 16 * 1024 * 1024,
+    TURN_SHARE = 2 * 1024 * 1024, /* What one stream may send before the others have a turn. */
+    WORTH_NOT_COPYING = 32 * 1024,
+    LARGE_FILE = 256 * 1024,
+    SMALLEST_COPY = 4096,
+    FULL_FILES = 2, /* Each holds a descriptor, however few bytes are wanted of it. */
+    MOST_PARTS = 64
+};
+
+/* A queued run of output: bytes of its own, borrowed bytes, or part of a file. */
+typedef struct segment {
+    oklo_link link;
+    const char *data; /* NULL for a file. */
+    uint64_t size;
+    size_t room;   /* After the data, in `bytes`. */
+    size_t memory; /* Its own size, with `bytes`. */
+    bool is_copy;
+    int file;
+    uint64_t offset;
+    oklo_release_callback *release;
+    void *context;
+    char bytes[];
+} segment;
+
+static segment *segment_of(oklo_link *link) {
+    return OKLO_CONTAINER_OF(link, segment, link);
+}
+
+/* ---- The queue ---- */
+
+static segment *enqueue(oklo_stream *stream, const segment *model) {
+    oklo_loop *loop = stream->hub->loop;
+    oklo_backlog *backlog = oklo_stream_need_backlog(stream);
+    bool possible = backlog && model->room < SIZE_MAX / 2;
+    segment *last = possible ? oklo_loop_reallocate(loop, NULL, sizeof *last + model->room) : NULL;
+    if (!last) {
+        oklo_stream_end(stream, -ENOMEM, true);
+        return NULL;
+    }
+    *last = *model;
+    if (last->is_copy)
+        last->data = last->bytes;
+    if (!backlog->waiting && !backlog->handshake_wants)
+        backlog->progressed_at = oklo_loop_now(loop);
+    last->memory = sizeof *last + model->room;
+    backlog->waiting += last->size;
+    backlog->queue_memory += last->memory;
+    backlog->files += !last->data;
+    stream->hub->files += !last->data;
+    oklo_list_append(&backlog->output, &last->link);
+    return last;
+}
+
+/* Room for `size` bytes at the queue's end, or NULL if the stream has ended for want of it. A new
+ * segment gets at least `least`, for the writes that may follow. */
+static char *reserve_in_queue(oklo_stream *stream, size_t size, size_t least) {
+    segment *last =
+        oklo_stream_waiting(stream) ? segment_of(stream->backlog->output.previous) : NULL;
+    if (!last || last->room < size)
+        last = enqueue(stream, &(segment){.is_copy = true, .room = OKLO_MAX(size, least)});
+    return last ? last->bytes + (last->data - last->bytes) + last->size : NULL;
+}
+
+static void retire(oklo_stream *stream, segment *done) {
+    oklo_stream_hub *hub = stream->hub;
+    stream->backlog->queue_memory -= done->memory;
+    stream->backlog->files -= !done->data;
+    hub->files -= !done->data;
+    oklo_list_remove(&done->link);
+    if (!done->release) {
+        oklo_loop_free(hub->loop, done);
+        return;
+    }
+    oklo_list_append(&hub->released, &done->link);
+    oklo_stream_schedule_chores(hub);
+}
+
+static void commit_in_queue(oklo_stream *stream, size_t size) {
+    segment *last = segment_of(stream->backlog->output.previous);
+    last->size += size;
+    last->room -= size;
+    stream->backlog->waiting += size;
+    stream->backlog->copied += size;
+    if (!last->size)
+        retire(stream, last);
+}
+
+static void enqueue_copy(oklo_stream *stream, const char *data, size_t size, size_t least) {
+    char *space =
+        size && !stream->ended && !stream->reason ? reserve_in_queue(stream, size, least) : NULL;
+    if (!space)
+        return;
+    memcpy(space, data, size);
+    commit_in_queue(stream, size);
+}
+
+static void dequeue(oklo_stream *stream, uint64_t size) {
+    oklo_backlog *backlog = stream->backlog;
+    backlog->waiting -= size;
+    while (size) {
+        segment *first = segment_of(backlog->output.next);
+        uint64_t taken = OKLO_MIN(size, first->size);
+        size -= taken;
+        first->size -= taken;
+        first->offset += taken;
+        backlog->copied -= first->is_copy ? (size_t)taken : 0;
+        if (!first->size)
+            retire(stream, first);
+        else if (first->data)
+            first->data += taken;
+    }
+}
+
+void oklo_stream_drop_output(oklo_stream *stream) {
+    oklo_stream_hub *hub = stream->hub;
+    if (hub->writer == stream)
+        hub->gathered = hub->gather_limit = 0;
+    if (stream->backlog) {
+        dequeue(stream, stream->backlog->waiting);
+        stream->backlog->blocked = false;
+    }
+}
+
+void oklo_stream_run_releases(oklo_stream_hub *hub) {
+    oklo_link released;
+    oklo_list_move(&released, &hub->released);
+    for (oklo_link *link; (link = oklo_list_pop(&released));) {
+        segment *done = segment_of(link);
+        done->release(done->context);
+        oklo_loop_free(hub->loop, done);
+    }
+}
+
+/* ---- Sending ---- */
+
+static OKLO_NOINLINE ssize_t send_by_transport(const oklo_backlog *backlog,
+                                               const struct iovec *parts, int count) {
+    size_t total = 0;
+    for (int i = 0; i < count; i++) {
+        for (size_t done = 0; done < parts[i].iov_len;) {
+            ssize_t sent = backlog->transport->write(
+                backlog->session, (const char *)parts[i].iov_base + done, parts[i].iov_len - done);
+            if (sent < 0)
+                return total && oklo_stream_would_block(sent) ? (ssize_t)total : sent;
+            done += (size_t)sent;
+            total += (size_t)sent;
+        }
+    }
+    return (ssize_t)total;
+}
+
+static ssize_t send_parts(oklo_stream *stream, const struct iovec *parts, int count, bool more) {
+    if (oklo_stream_transport(stream))
+        return send_by_transport(stream->backlog, parts, count);
+    if (stream->is_shared)
+        return oklo_shared_write(stream->watcher.fd, parts, count);
+    if (stream->is_socket)
+        return oklo_socket_send(stream->watcher.fd, parts, count, more);
+    return oklo_pipe_write(stream->watcher.fd, parts, count);
+}
+
+/* Notes what became of a send that fell short, and returns how much of it did go. */
+static OKLO_COLD size_t sent_short(oklo_stream *stream, ssize_t result) {
+    if (result >= 0 || oklo_stream_would_block(result)) {
+        if (oklo_stream_need_backlog(stream))
+            stream->backlog->blocked = true;
+        return result > 0 && !stream->ended ? (size_t)result : 0;
+    }
+    /* A peer that hangs up may have said why first, so the stream lives on to read that. */
+    if (result != -EPIPE && result != -ECONNRESET) {
+        oklo_stream_end(stream, (int)result, true);
+        return 0;
+    }
+    stream->reason = (int)result;
+    stream->output_closed = true;
+    oklo_stream_drop_output(stream);
+    return 0;
+}
+
+static size_t bytes_sent(oklo_stream *stream, ssize_t result, size_t offered) {
+    return result == (ssize_t)offered ? offered : sent_short(stream, result);
+}
+
+static OKLO_NOINLINE size_t send_file_by_copy(oklo_stream *stream, const segment *first) {
+    char block[16 * 1024];
+    size_t size = (size_t)OKLO_MIN(first->size, sizeof block);
+    ssize_t count = pread(first->file, block, size, (off_t)first->offset);
+    if (count <= 0) {
+        oklo_stream_end(stream, count ? -errno : OKLO_ETRUNCATED, true);
+        return 0;
+    }
+    struct iovec part = {block, (size_t)count};
+    return bytes_sent(stream, send_parts(stream, &part, 1, false), part.iov_len);
+}
+
+static size_t send_file(oklo_stream *stream, const segment *first) {
+    size_t size = (size_t)OKLO_MIN(first->size, TURN_SHARE);
+    ssize_t result = -ENOSYS;
+    if (stream->is_socket && !stream->is_shared && !oklo_stream_transport(stream))
+        result = oklo_socket_send_file(stream->watcher.fd, first->file, first->offset, size);
+    if (result == -ENOSYS)
+        return send_file_by_copy(stream, first);
+    return bytes_sent(stream, result ? result : OKLO_ETRUNCATED, size);
+}
+
+static size_t send_segments(oklo_stream *stream) {
+    struct iovec parts[MOST_PARTS];
+    int count = 0;
+    size_t total = 0;
+    bool file_follows = false;
+    OKLO_LIST_EACH (link, &stream->backlog->output) {
+        const segment *next = segment_of(link);
+        file_follows = !next->data;
+        if (file_follows || count == MOST_PARTS || total >= TURN_SHARE)
+            break;
+        size_t size = (size_t)OKLO_MIN(next->size, TURN_SHARE);
+        parts[count++] = (struct iovec){(void *)next->data, size};
+        total += size;
+    }
+    if (!count)
+        return send_file(stream, segment_of(stream->backlog->output.next));
+    return bytes_sent(stream, send_parts(stream, parts, count, file_follows), total);
+}
+
+static void send_queue(oklo_stream *stream) {
+    oklo_backlog *backlog = stream->backlog;
+    size_t total = 0;
+    while (backlog->waiting && !backlog->blocked) {
+        size_t sent = send_segments(stream);
+        dequeue(stream, sent);
+        total += sent;
+        backlog->blocked |= total >= TURN_SHARE && backlog->waiting;
+    }
+    if (!total || stream->ended)
+        return;
+    oklo_stream_note_traffic(stream, total);
+    stream->hub->burst += stream->hub->writer == stream ? total : 0;
+    backlog->progressed_at = oklo_loop_now(stream->hub->loop);
+    stream->postponed = false;
+    /* The peer's silence counts only from when it has had everything. */
+    oklo_stream_extend_read_timeout(stream);
+}
+
+static bool is_backed_up(const oklo_stream *stream) {
+    return stream->backlog && (stream->backlog->waiting || stream->backlog->blocked);
+}
+
+/* Sends the gathered bytes, then `data`, or queues them. The stream must be the writer. */
+static void send_gathered(oklo_stream *stream, const char *data, size_t size) {
+    oklo_stream_hub *hub = stream->hub;
+    size_t gathered = hub->gathered;
+    size_t sent = 0;
+    hub->gathered = 0;
+    if (!is_backed_up(stream)) {
+        struct iovec parts[2] = {{hub->output, gathered},
+                                 {(void *)data, OKLO_MIN(size, TURN_SHARE)}};
+        /* Before a close, saying that more follows lets the FIN share the last packet. */
+        ssize_t result = send_parts(stream, parts, size ? 2 : 1, stream->output_closed);
+        sent = bytes_sent(stream, result, gathered + parts[1].iov_len);
+        hub->burst += sent;
+        oklo_stream_note_traffic(stream, sent);
+        if (sent && !stream->own_deadline)
+            oklo_stream_extend_read_timeout(stream);
+    }
+    if (sent < gathered)
+        enqueue_copy(stream, hub->output + sent, gathered - sent, SMALLEST_COPY);
+    sent -= OKLO_MIN(sent, gathered);
+    if (sent < size)
+        enqueue_copy(stream, data + sent, size - sent, SMALLEST_COPY);
+}
+
+void oklo_stream_keep_unsent(oklo_stream *stream, ssize_t result) {
+    size_t gathered = stream->hub->gathered;
+    stream->hub->gathered = 0;
+    size_t sent = sent_short(stream, result);
+    enqueue_copy(stream, stream->hub->output + sent, gathered - sent, SMALLEST_COPY);
+}
+
+void oklo_stream_flush(oklo_stream *stream) {
+    if (stream->hub->writer == stream && stream->hub->gathered)
+        send_gathered(stream, NULL, 0);
+    if (oklo_stream_waiting(stream)) {
+        send_queue(stream);
+        stream->full |= oklo_stream_waiting(stream) >= OKLO_STREAM_BUFFER_SIZE;
+    }
+}
+
+/* ---- Writing ---- */
+
+/* Makes the stream the one whose output is being gathered, unless it takes no more. */
+static int become_writer(oklo_stream *stream) {
+    oklo_stream_hub *hub = stream->hub;
+    if (stream->output_closed)
+        return -EPIPE;
+    if (stream->backlog && !stream->limit_waived &&
+        stream->backlog->copied >=
+            OKLO_OR_DEFAULT(stream->handler->output_limit, DEFAULT_OUTPUT_LIMIT))
+        return -ENOBUFS;
+    if (hub->writer == stream)
+        return 0;
+    if (hub->writer)
+        oklo_stream_settle(hub->writer);
+    if (!hub->current)
+        oklo_stream_schedule_chores(hub);
+    hub->writer = stream;
+    hub->burst = 0;
+    return 0;
+}
+
+/* After any write but the quick kind: decides whether the stream is full with `pending` more bytes,
+ * and how much can be gathered before it must decide again. */
+static void update_fullness(oklo_stream *stream, size_t pending) {
+    oklo_stream_hub *hub = stream->hub;
+    uint64_t waiting = oklo_stream_waiting(stream);
+    bool full = hub->burst >= TURN_SHARE || (waiting && stream->backlog->files >= FULL_FILES) ||
+                (waiting && waiting + hub->gathered + pending >= OKLO_STREAM_BUFFER_SIZE);
+    if (full && !stream->ended && oklo_stream_need_backlog(stream))
+        stream->full = true;
+    size_t limit = OKLO_STREAM_BUFFER_SIZE;
+    if (waiting)
+        limit = OKLO_MIN(limit, OKLO_OR_DEFAULT(stream->handler->output_limit, limit));
+    hub->gather_limit = stream->output_closed || waiting >= limit ? 0 : limit - (size_t)waiting;
+}
+
+/* A failed send is for on_close to report. Only running out of memory fails the write itself. */
+static int write_error(const oklo_stream *stream) {
+    return stream->reason == -ENOMEM ? -ENOMEM : 0;
+}
+
+int oklo_stream_reserve_slowly(oklo_stream *stream, size_t size, char **space) {
+    oklo_stream_hub *hub = stream->hub;
+    int error = become_writer(stream);
+    if (error)
+        return error;
+    if (hub->gathered)
+        oklo_stream_flush(stream);
+    update_fullness(stream, size);
+    if (stream->output_closed)
+        return write_error(stream) ? -ENOMEM : -EPIPE;
+    *space = size <= OKLO_STREAM_BUFFER_SIZE ? hub->output : reserve_in_queue(stream, size, 0);
+    hub->reserved_in_backlog = *space && *space != hub->output;
+    return write_error(stream);
+}
+
+int oklo_stream_reserve(oklo_stream *stream, size_t size, char **space) {
+    return oklo_stream_reserve_inline(stream, size, space);
+}
+
+void oklo_stream_commit_to_backlog(oklo_stream *stream, size_t size) {
+    stream->hub->reserved_in_backlog = false;
+    commit_in_queue(stream, size);
+    update_fullness(stream, 0);
+}
+
+void oklo_stream_commit(oklo_stream *stream, size_t size) {
+    oklo_stream_commit_inline(stream, size);
+}
+
+/* Sends from the caller's memory, and copies only what the kernel leaves. */
+static int write_at_once(oklo_stream *stream, const void *data, size_t size) {
+    int error = become_writer(stream);
+    if (error)
+        return error;
+    send_gathered(stream, data, size);
+    update_fullness(stream, 0);
+    return write_error(stream);
+}
+
+int oklo_stream_write(oklo_stream *stream, const void *data, size_t size) {
+    if (size >= WORTH_NOT_COPYING)
+        return write_at_once(stream, data, size);
+    char *space;
+    int error = oklo_stream_reserve(stream, size, &space);
+    if (error || !size)
+        return error;
+    memcpy(space, data, size);
+    oklo_stream_commit(stream, size);
+    return 0;
+}
+
+static int write_borrowed(oklo_stream *stream, const segment *model) {
+    oklo_stream_hub *hub = stream->hub;
+    int error = become_writer(stream);
+    if (error)
+        return error;
+    size_t gathered = hub->gathered;
+    hub->gathered = 0;
+    enqueue_copy(stream, hub->output, gathered, 0); /* Nothing can be added to it later. */
+    segment *last = stream->ended ? NULL : enqueue(stream, model);
+    if (!last)
+        return -ENOMEM;
+    if (!last->size)
+        retire(stream, last);
+    update_fullness(stream, 0);
+    return 0;
+}
+
+int oklo_stream_write_reference(oklo_stream *stream, const void *data, size_t size,
+                                oklo_release_callback *release, void *context) {
+    return write_borrowed(
+        stream, &(segment){.data = data, .size = size, .release = release, .context = context});
+}
+
+int oklo_stream_write_file(oklo_stream *stream, int file, uint64_t offset, uint64_t size,
+                           oklo_release_callback *release, void *context) {
+    if (size > LARGE_FILE && !stream->ended)
+        oklo_socket_expect_file(stream->watcher.fd);
+    return write_borrowed(
+        stream,
+        &(segment){
+            .file = file, .offset = offset, .size = size, .release = release, .context = context});
+}
+
+bool oklo_stream_is_full(const oklo_stream *stream) {
+    return oklo_stream_is_full_inline(stream);
+}

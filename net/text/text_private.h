@@ -1,0 +1,78 @@
+/* ASCII, as protocols use it: unlike <ctype.h> and printf, independent of the host's locale. */
+#ifndef OKLO_NET_TEXT_TEXT_PRIVATE_H
+#define OKLO_NET_TEXT_TEXT_PRIVATE_H
+
+#include "../slice.h"
+
+enum { OKLO_NUMBER_SIZE = 20 }; /* The most digits that 64 bits need. */
+
+static inline bool oklo_is_blank(char byte) {
+    return byte == ' ' || byte == '\t';
+}
+
+static inline bool oklo_is_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+static inline bool oklo_is_letter(char byte) {
+    return (unsigned char)((byte | 0x20) - 'a') < 26;
+}
+
+/* Tab is one too. */
+static inline bool oklo_is_control(char byte) {
+    return (unsigned char)byte < ' ' || byte == 0x7f;
+}
+
+/* ASCII from space to tilde. */
+static inline bool oklo_is_printable(char byte) {
+    return byte >= ' ' && byte <= '~';
+}
+
+static inline char oklo_to_lower(char byte) {
+    return (char)(byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte);
+}
+
+/* 0 to 15, or -1 for any other byte. */
+static inline int oklo_hex_value(char byte) {
+    if (oklo_is_digit(byte))
+        return byte - '0';
+    byte = oklo_to_lower(byte);
+    return byte >= 'a' && byte <= 'f' ? byte - 'a' + 10 : -1;
+}
+
+static inline oklo_slice oklo_slice_between(const char *start, const char *end) {
+    return oklo_slice_make(start, (size_t)(end - start));
+}
+
+/* Takes `size` bytes, which it must have, off its front. */
+static inline void oklo_slice_skip(oklo_slice *slice, size_t size) {
+    slice->data += size;
+    slice->size -= size;
+}
+
+/* Each put writes at `out`, where the caller has made room, and returns the end of what it wrote.
+ */
+static inline char *oklo_put(char *out, const void *data, size_t size) {
+    return size ? (char *)memcpy(out, data, size) + size : out;
+}
+
+static inline char *oklo_put_slice(char *out, oklo_slice slice) {
+    return oklo_put(out, slice.data, slice.size);
+}
+
+static inline char *oklo_put_text(char *out, const char *text) {
+    return oklo_put(out, text, strlen(text));
+}
+
+static inline char *oklo_put_number(char *out, uint64_t number, unsigned base) {
+    static const char digits[] = "0123456789abcdef";
+    char *end = out + 1;
+    for (uint64_t power = 1; power <= number / base; power *= base)
+        end++;
+    for (char *digit = end - 1; digit > out; number /= base)
+        *digit-- = digits[number % base];
+    *out = digits[number];
+    return end;
+}
+
+#endif

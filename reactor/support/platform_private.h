@@ -1,0 +1,28 @@
+/* What differs between operating systems in this layer, the backends aside. */
+#ifndef OKLO_REACTOR_SUPPORT_PLATFORM_PRIVATE_H
+#define OKLO_REACTOR_SUPPORT_PLATFORM_PRIVATE_H
+
+#include <stdbool.h>
+
+/* Whether the process runs under AddressSanitizer or valgrind's memcheck. */
+bool oklo_memory_is_checked(void);
+
+/* Has AddressSanitizer report the address if it is freed, even if the library was built without. */
+void oklo_memory_check(const void *address);
+
+int oklo_fd_set_nonblocking(int fd);
+int oklo_fd_set_close_on_exec(int fd);
+
+/* A blocking pipe, closed on exec. */
+int oklo_pipe_open(int fds[2]);
+
+/* Non-blocking descriptors, perhaps one and the same: writing eight bytes to fds[1] makes fds[0]
+ * readable. A failed open, like a close, leaves fds[0] at -1, and closing that does nothing. */
+int oklo_notifier_open(int fds[2]);
+void oklo_notifier_close(int fds[2]);
+
+/* Safe in a signal handler: it keeps errno. */
+void oklo_notifier_notify(const int fds[2]);
+void oklo_notifier_clear(const int fds[2]);
+
+#endif

@@ -1,0 +1,39 @@
+/* A hash table of entries that the caller embeds. Zeroed, it is empty and holds no memory. It knows
+ * hashes but not keys: the caller compares those. */
+#ifndef OKLO_REACTOR_SUPPORT_TABLE_PRIVATE_H
+#define OKLO_REACTOR_SUPPORT_TABLE_PRIVATE_H
+
+#include "../loop.h"
+
+typedef struct oklo_table_entry {
+    struct oklo_table_entry *next;
+    uint64_t hash;
+} oklo_table_entry;
+
+typedef struct oklo_table {
+    oklo_table_entry **chains;
+    size_t capacity, count;
+} oklo_table;
+
+/* Continues `hash` over the text. */
+uint64_t oklo_table_hash(uint64_t hash, const char *text);
+
+/* Visits the entries that have this hash. The body must not change the table and then go on. */
+#define OKLO_TABLE_EACH(entry, table, wanted)                                                      \
+    for (oklo_table_entry * (entry) = oklo_table_chain(table, wanted); (entry);                    \
+         (entry) = (entry)->next)                                                                  \
+        if ((entry)->hash == (wanted))
+
+static inline oklo_table_entry *oklo_table_chain(const oklo_table *table, uint64_t hash) {
+    return table->capacity ? table->chains[hash & (table->capacity - 1)] : NULL;
+}
+
+/* Errors: -ENOMEM. */
+int oklo_table_add(oklo_loop *loop, oklo_table *table, oklo_table_entry *entry, uint64_t hash);
+
+/* Harmless if the entry is zeroed or has been removed. */
+void oklo_table_remove(oklo_table *table, oklo_table_entry *entry);
+
+void oklo_table_free(oklo_loop *loop, oklo_table *table);
+
+#endif

@@ -1,0 +1,157 @@
+#include "../../support/http/server_fixture.h"
+#include "../../support/net/figures.h"
+
+#include <oklo/http/admin.h>
+#include <oklo/http/stats.h>
+#include <stdio.h>
+
+#define LOCAL "Host: 127.0.0.1:9\r\n"
+#define ADMIN "Oklo-Admin: 1\r\n"
+
+static raw_peer client;
+
+static int try_start(oklo_http_admin_options options) {
+    static const char *const hosts[] = {"ops.test", NULL};
+    options.prefix = options.prefix ? options.prefix : "/admin";
+    options.hosts = hosts;
+    int error = oklo_stats_create(&stats, loop, NULL);
+    if (!error)
+        error = server_try_start(NULL);
+    if (!error)
+        error = oklo_http_route_admin(test_server, stats, &options);
+    return error;
+}
+
+/* Returns the status, and leaves the whole response in client.data. */
+static int ask(const char *line, const char *fields) {
+    char text[512];
+    snprintf(text, sizeof text, "%s HTTP/1.1\r\n%sConnection: close\r\n\r\n", line, fields);
+    if (client.ended)
+        peer_close(&client);
+    server_connect(&client);
+    peer_send(&client, text);
+    while (!client.ended) {
+        peer_turn(&client);
+        test_advance_clock(OKLO_MILLISECOND);
+    }
+    uint64_t status = 0;
+    if (client.size > 12)
+        assert_ok(oklo_slice_to_number(oklo_slice_make(client.data + 9, 3), &status));
+    return (int)status;
+}
+
+#define assert_says(text) ck_assert_msg(strstr(client.data, text), "it lacks %s", text)
+
+static void write_traces(oklo_json *json, void *name) {
+    oklo_json_open(json, NULL, '[');
+    oklo_json_string(json, NULL, oklo_slice_of(name));
+    oklo_json_close(json, ']');
+}
+
+static const struct {
+    const char *line, *type, *text;
+} pages[] = {
+    {"GET /admin", "text/html", "</html>"},
+    {"GET /admin/", "text/html", "Content-Security-Policy: default-src 'none';"},
+    {"GET /admin/metrics", "text/plain; version=0.0.4",
+     "\noklo_connections{server=\"a\\\"} 1%0A\\\\<b>%FF\"} 1\n"},
+    {"GET /admin/stats.json", "application/json", "{\"server\":\"a\\\"} 1%0A\\\\\\u003cb>%FF\"}"},
+    {"GET /admin/traces.json", "application/json", "\r\n[\"a\\\"} 1\\u000a\\\\\\u003cb>%FF\"]"},
+};
+
+TEST_EACH(each_page_answers_our_hosts_only, 0, COUNT(pages)) {
+    assert_ok(
+        try_start((oklo_http_admin_options){.write_traces = write_traces, .traces = HOSTILE}));
+    assert_ok(oklo_http_server_add_stats(test_server, stats, HOSTILE));
+    ck_assert_int_eq(ask(pages[_i].line, LOCAL), 200);
+    assert_says(pages[_i].type);
+    assert_says(pages[_i].text);
+    assert_says("nosniff");
+    ck_assert_int_eq(ask(pages[_i].line, "Host: rebound.test\r\n"), 403);
+    peer_close(&client);
+}
+END_TEST
+
+TEST(without_a_ring_there_are_no_traces) {
+    assert_ok(try_start((oklo_http_admin_options){.prefix = "/a/b/"}));
+    ck_assert_int_eq(ask("GET /a/b/traces.json", LOCAL), 200);
+    assert_says("\r\n\r\n[]");
+    peer_close(&client);
+}
+END_TEST
+
+static bool is_healthy(void *context) {
+    return *(bool *)context;
+}
+
+TEST(health_is_the_programs_to_say_and_anyones_to_ask) {
+    bool healthy = true;
+    assert_ok(try_start((oklo_http_admin_options){.is_healthy = is_healthy, .context = &healthy}));
+    ck_assert_int_eq(ask("GET /admin/health", "Host: any.test\r\n"), 200);
+    healthy = false;
+    ck_assert_int_eq(ask("GET /admin/health", LOCAL), 503);
+    peer_close(&client);
+}
+END_TEST
+
+static const struct {
+    const char *method, *fields;
+    int status;
+} attempts[] = {
+    {"POST", LOCAL ADMIN, 200},
+    {"POST", LOCAL ADMIN "Origin: http://127.0.0.1:9\r\nSec-Fetch-Site: same-origin\r\n", 200},
+    {"POST", "Host: [::1]:9\r\n" ADMIN, 200},
+    {"POST", "Host: [::1]\r\n" ADMIN, 200},
+    {"POST", "Host: LocalHost\r\n" ADMIN, 200},
+    {"POST", "Host: ops.test:9\r\nOrigin: https://ops.test:9\r\n" ADMIN, 200},
+    {"GET", LOCAL ADMIN, 405},
+    {"OPTIONS", LOCAL "Origin: http://other.test\r\n", 405},
+    {"POST", LOCAL, 403},
+    {"POST", LOCAL ADMIN "Origin: http://127.0.0.1:99\r\n", 403},
+    {"POST", LOCAL ADMIN "Origin: http://127.0.0.1\r\n", 403},
+    {"POST", LOCAL ADMIN "Origin: null\r\n", 403},
+    {"POST", LOCAL ADMIN "Sec-Fetch-Site: same-site\r\n", 403},
+    {"POST", LOCAL ADMIN "Sec-Fetch-Site: cross-site\r\n", 403},
+    {"POST", "Host: rebound.test:9\r\nOrigin: http://rebound.test:9\r\n" ADMIN, 403},
+    {"POST", "Host: 127.0.0.1.rebound.test\r\n" ADMIN, 403},
+    {"POST", "Host: localhost.rebound.test\r\n" ADMIN, 403},
+};
+
+TEST_EACH(only_a_deliberate_request_flips_the_switch, 0, COUNT(attempts)) {
+    char line[64];
+    snprintf(line, sizeof line, "%s /admin/collection/off", attempts[_i].method);
+    assert_ok(try_start((oklo_http_admin_options){0}));
+    ck_assert_int_eq(ask(line, attempts[_i].fields), attempts[_i].status);
+    ck_assert(oklo_stats_is_on(stats) == (attempts[_i].status != 200));
+    ck_assert_ptr_null(strstr(client.data, "Access-Control"));
+    ck_assert_int_eq(ask("POST /admin/collection/on", LOCAL ADMIN), 200);
+    ck_assert(oklo_stats_is_on(stats));
+    peer_close(&client);
+}
+END_TEST
+
+TEST(a_bad_or_taken_prefix_is_refused) {
+    char longest[129] = "/";
+    memset(longest + 1, 'x', 127);
+    assert_error(try_start((oklo_http_admin_options){.prefix = "admin"}), -EINVAL);
+    assert_error(try_start((oklo_http_admin_options){.prefix = longest}), -EINVAL);
+    assert_ok(oklo_http_route(test_server, "GET", "/health", server_park, NULL));
+    assert_error(oklo_http_route_admin(test_server, stats, NULL), -EEXIST);
+}
+END_TEST
+
+static void ask_for_reports(void) {
+    if (try_start((oklo_http_admin_options){0}))
+        return;
+    if (ask("GET /admin/metrics", LOCAL) == 200)
+        assert_says("oklo_stats_dropped_total 0\n");
+    if (ask("GET /admin/stats.json", LOCAL) == 200)
+        assert_says("\"value\":0}]}");
+    peer_close(&client);
+    client = (raw_peer){0};
+}
+
+TEST(a_report_is_whole_or_an_error) {
+    test_fail_each_allocation(ask_for_reports);
+}
+END_TEST

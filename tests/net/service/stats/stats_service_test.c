@@ -1,0 +1,160 @@
+#include "../../../support/net/figures.h"
+#include "../../../support/net/mock_service.h"
+
+#include <oklo/net/service/balancer.h>
+#include <oklo/net/service/filters.h>
+#include <oklo/net/service/stats_sources.h>
+
+#define CALLS "oklo_service_calls_total"
+#define PENDING "oklo_service_calls_pending"
+
+static mock_service mock;
+
+static oklo_service *start(void) {
+    test_freeze_clock();
+    figures_start(NULL);
+    return mock_service_create(&mock);
+}
+
+static const struct {
+    mock_answer answer;
+    const char *outcome;
+} outcomes[] = {
+    {{.delay = OKLO_SECOND}, "success"},       {{.number = MOCK_BAD_REPLY}, "reply"},
+    {{.error = -ECONNREFUSED}, "connect"},     {{.error = OKLO_ECHUNK}, "protocol"},
+    {{.error = OKLO_EQUEUE_FULL}, "overload"}, {{.error = -EDOM}, "other"},
+    {{.delay = OKLO_NEVER}, "timeout"},
+};
+
+TEST_EACH(each_call_is_timed_and_counted_by_outcome, 0, COUNT(outcomes)) {
+    oklo_service *service = start();
+    mock.answer = outcomes[_i].answer;
+    assert_ok(oklo_service_add_stats(&service, stats, HOSTILE));
+    assert_ok(oklo_service_add_deadline(&service, 2 * OKLO_SECOND));
+    oklo_time began = oklo_loop_now(loop);
+    mock_call(service, MOCK_GET);
+    oklo_time took = oklo_loop_now(loop) - began;
+    assert_figure(1, CALLS, HOSTILE_LABEL, outcomes[_i].outcome);
+    figure_summary times = figure_of("oklo_service_call_duration_seconds", LABELS(HOSTILE));
+    ck_assert(times.value == 1 && times.sum <= took);
+    ck_assert_uint_ge(times.sum, mock.answer.delay ? OKLO_SECOND : 0);
+}
+END_TEST
+
+TEST(a_warm_call_allocates_nothing) {
+    test_keep_spares();
+    oklo_service *service = start();
+    assert_ok(oklo_service_add_stats(&service, stats, "s"));
+    mock_call(service, MOCK_GET);
+    size_t made = allocations.made;
+    mock_call(service->inner, MOCK_GET);
+    size_t bare = allocations.made - made;
+    mock_call(service, MOCK_GET);
+    ck_assert_uint_eq(allocations.made - made, 2 * bare);
+}
+END_TEST
+
+TEST_EACH(pending_stays_right_across_a_switch, 0, 2) {
+    oklo_service *service = start();
+    mock.answer.delay = OKLO_NEVER;
+    assert_ok(oklo_service_add_stats(&service, stats, "s"));
+    oklo_stats_switch(stats, !_i);
+    oklo_future *call = oklo_service_call(service, MOCK_GET, NULL);
+    assert_figure(1, PENDING, "s");
+    oklo_stats_switch(stats, _i);
+    oklo_future_drop(call);
+    test_settle();
+    assert_figure(0, PENDING, "s");
+    ck_assert_int_eq(figure_of(CALLS, LABELS("s", "cancelled")).value, _i);
+}
+END_TEST
+
+TEST(retries_are_reported_once_by_the_nearest_filter) {
+    oklo_service *service = start();
+    oklo_retry_options options = {
+        .backoff = {.start = 1, .take = 6, .cap = 1}, .budget_percent = -1, .budget_per_second = 1};
+    assert_ok(oklo_service_add_retry(&service, &options));
+    assert_ok(oklo_service_add_stats(&service, stats, "s"));
+    assert_ok(oklo_service_add_stats(&service, stats, "outer"));
+    mock_call(service, MOCK_GET);
+    mock.answer.error = -ECONNRESET;
+    for (int i = 0; i < 3; i++) /* Six retries, the budget's last four, and none. */
+        mock_call(service, MOCK_GET);
+    assert_figure(10, "oklo_retries_total", "s");
+    assert_figure(2, "oklo_retry_budget_exhausted_total", "s");
+    assert_figure(2, "oklo_retry_calls_total", "s", "0");
+    assert_figure(0, "oklo_retry_calls_total", "s", "3");
+    assert_figure(2, "oklo_retry_calls_total", "s", "4+");
+    ck_assert(!figure_of("oklo_retries_total", LABELS("outer")).exists);
+}
+END_TEST
+
+TEST(removals_and_revivals_are_reported) {
+    oklo_service *service = start();
+    service->name = "named";
+    assert_ok(oklo_service_add_accrual(&service, &(oklo_accrual_options){.failures = 1}));
+    assert_ok(oklo_service_add_stats(&service, stats, NULL));
+    for (int dead = 1; dead >= 0; dead--) {
+        mock.answer.error = dead ? -ECONNRESET : 0;
+        mock_call(service, MOCK_GET);
+        mock_call(service, MOCK_GET);
+        assert_figure(1, "oklo_accrual_removals_total", "named");
+        assert_figure(!dead, "oklo_accrual_revivals_total", "named");
+        assert_figure(dead, "oklo_accrual_dead", "named");
+        assert_figure(dead, "oklo_service_status", "named", "dead");
+        assert_figure(!dead, "oklo_service_status", "named", "open");
+    }
+}
+END_TEST
+
+static int build_stack(oklo_service **stack, oklo_service *endpoint) {
+    int error = endpoint ? oklo_service_add_stats(&endpoint, stats, "endpoint") : -ENOMEM;
+    if (!error)
+        error = oklo_balancer_create(stack, loop, NULL);
+    if (!error)
+        error = oklo_balancer_add(*stack, endpoint);
+    if (!error)
+        error = oklo_service_add_limit(stack, &(oklo_limit_options){.max_pending = 2});
+    return error ? error : oklo_service_add_stats(stack, stats, "s");
+}
+
+TEST(a_closed_stack_takes_its_levels_back) {
+    oklo_service *stack = NULL;
+    assert_ok(build_stack(&stack, start()));
+    mock.answer.delay = OKLO_NEVER;
+    oklo_future *calls[3];
+    for (size_t i = 0; i < COUNT(calls); i++)
+        calls[i] = oklo_service_call(stack, MOCK_GET, NULL);
+    oklo_service_close(stack);
+    for (int open = 1; open >= 0; open--) {
+        assert_figure(open, "oklo_balancer_endpoints", "s");
+        assert_figure(open ? 2 : 0, "oklo_balancer_load", "s");
+        assert_figure(open, "oklo_limit_waiting", "s");
+        assert_figure(open, "oklo_service_status", "s", "busy");
+        assert_figure(open ? 3 : 0, PENDING, "s");
+        assert_figure(open ? 2 : 0, PENDING, "endpoint");
+        for (size_t i = 0; open && i < COUNT(calls); i++)
+            oklo_future_drop(calls[i]);
+        test_settle();
+    }
+    ck_assert_ptr_null(mock.service);
+}
+END_TEST
+
+static void call_and_tear_down(void) {
+    static probe_sink sinks[3];
+    oklo_service *stack;
+    mock = (mock_service){.answer.delay = OKLO_NEVER};
+    if (oklo_stats_create(&stats, loop, NULL) || build_stack(&stack, mock_service_create(&mock)))
+        return;
+    for (size_t i = 0; i < COUNT(sinks); i++) {
+        sinks[i] = (probe_sink){0};
+        probe_watch(&sinks[i], oklo_service_call(stack, MOCK_GET, NULL));
+    }
+    oklo_service_close(stack);
+}
+
+TEST(any_allocation_may_fail_and_teardown_ends_the_calls) {
+    test_fail_each_allocation(call_and_tear_down);
+}
+END_TEST
