@@ -65,6 +65,7 @@ static int turn(oklo_loop *loop, oklo_time *limit) {
     oklo_time woke = loop->now;
     if (!oklo_list_is_empty(&loop->hooks[OKLO_AFTER_WAIT]))
         oklo_hooks_run(loop, OKLO_AFTER_WAIT);
+    loop->turn_length = OKLO_NEVER;
     if (count == -ESTALE) /* The backend has had to forget what it was watching. */
         return oklo_watchers_register_all(loop);
     if (count < 0)
@@ -155,11 +156,15 @@ static oklo_time read_monotonic_clock(void *context) {
 }
 
 oklo_time oklo_loop_now(const oklo_loop *loop) {
-    return oklo_loop_time(loop);
+    return OKLO_LIKELY(loop->in_turn) ? loop->now : oklo_loop_peek_clock(loop);
+}
+
+oklo_time oklo_loop_peek_clock(const oklo_loop *loop) {
+    return loop->clock.read(loop->clock.context);
 }
 
 oklo_time oklo_loop_read_clock(oklo_loop *loop) {
-    return loop->now = loop->clock.read(loop->clock.context);
+    return loop->now = oklo_loop_peek_clock(loop);
 }
 
 static void *reallocate_with_libc(void *context, void *block, size_t size) {
@@ -208,6 +213,7 @@ OKLO_COLD int oklo_loop_create(oklo_loop **result, const oklo_loop_options *opti
     loop->keeps_spares = !oklo_memory_is_checked();
     loop->clock.read = OKLO_OR_DEFAULT(given.clock.read, read_monotonic_clock);
     loop->clock.context = given.clock.context;
+    loop->turn = 1; /* 0 stands for none. */
     loop->demultiplexer.backend = backend;
     loop->demultiplexer.loop = loop;
     loop->wakeup.fds[0] = -1;

@@ -1,11 +1,9 @@
-/* The inside of a loop, and how the library's other objects attach themselves to one. */
+/* The inside of a loop, for the sources beside this file alone. */
 #ifndef OKLO_REACTOR_LOOP_PRIVATE_H
 #define OKLO_REACTOR_LOOP_PRIVATE_H
 
 #include "backend/backend_private.h"
-#include "loop.h"
-#include "support/compiler_private.h"
-#include "support/list_private.h"
+#include "resource_private.h"
 
 #include <stdatomic.h>
 
@@ -42,8 +40,8 @@ typedef struct oklo_wakeup {
 struct oklo_loop {
     oklo_time now;          /* The last reading of the clock. */
     oklo_time recovered_at; /* See oklo_timer_postpone_for_stall. */
-    oklo_time turn_length;  /* Of the last turn whose wait did not fail. */
-    uint64_t turn;          /* How many waits have ended. */
+    oklo_time turn_length;  /* See oklo_loop_last_turn_length. */
+    uint64_t turn;          /* It goes up as each wait ends. */
     size_t holds;           /* What keeps it alive: holds, and foreground watchers and timers. */
     size_t full_batches;    /* Turns in a row that left ready descriptors for the next. */
     bool in_turn, stopping;
@@ -59,58 +57,6 @@ struct oklo_loop {
     oklo_demultiplexer demultiplexer;
     oklo_wheel wheel;
 };
-
-/* oklo_loop_now, for paths where a call is too much. */
-static inline oklo_time oklo_loop_time(const oklo_loop *loop) {
-    return OKLO_LIKELY(loop->in_turn) ? loop->now : loop->clock.read(loop->clock.context);
-}
-
-/* For the callback of a timeout on a peer, when it may be the loop that was slow. A deadline
- * counted from `now` is short by however long its turn had already run. So after a slow turn, this
- * restarts the timer for as far past that turn as the turn was long, and says that it has. */
-static inline bool oklo_timer_postpone_for_stall(oklo_loop *loop, oklo_timer *timer) {
-    if (loop->now >= loop->recovered_at)
-        return false;
-    oklo_timer_start_at(loop, timer, loop->recovered_at, timer->callback);
-    return true;
-}
-
-/* ---- Resources ---- */
-
-/* A resource is an opaque object that the loop must end if its owner has not. Teardown has two
- * stages, so that no callback meets a freed object. */
-typedef struct oklo_resource oklo_resource;
-
-typedef struct oklo_resource_type {
-    /* Ends pending operations, with their callbacks, and says whether there were any. It is
-     * repeated until no resource has any. Optional. */
-    bool (*cancel)(oklo_resource *resource);
-    /* Frees the object without calling the user. Objects go newest first, then the shared ones. */
-    void (*free)(oklo_resource *resource);
-    /* Replaces what a child of fork lacks or must not share. Optional. */
-    int (*after_fork)(oklo_resource *resource);
-} oklo_resource_type;
-
-struct oklo_resource {
-    oklo_link link;
-    const oklo_resource_type *type;
-};
-
-void oklo_resource_attach(oklo_loop *loop, oklo_resource *resource, const oklo_resource_type *type);
-void oklo_resource_detach(oklo_resource *resource);
-
-/* A shared resource is a module's one piece of state for this loop, made on first use. */
-void oklo_resource_share(oklo_loop *loop, oklo_resource *resource, const oklo_resource_type *type);
-
-/* The shared resource of that type, or NULL. Shared ones lead the list, so a hit is quick. */
-static inline oklo_resource *oklo_resource_find(oklo_loop *loop, const oklo_resource_type *type) {
-    OKLO_LIST_EACH (link, &loop->resources) {
-        oklo_resource *resource = OKLO_CONTAINER_OF(link, oklo_resource, link);
-        if (resource->type == type)
-            return resource;
-    }
-    return NULL;
-}
 
 /* ---- Between the loop's own files ---- */
 
@@ -130,9 +76,6 @@ static inline oklo_time oklo_timers_next(const oklo_wheel *wheel) {
     return oklo_list_is_empty(&wheel->due) ? wheel->next : 0;
 }
 
-/* Runs the task after the ordinary ones, and so in this turn even if one of those defers it. It is
- * how streams send what tasks have written without waiting for another turn. */
-void oklo_task_defer_last(oklo_loop *loop, oklo_task *task, oklo_task_callback *callback);
 void oklo_tasks_run(oklo_loop *loop);
 void oklo_hooks_run(oklo_loop *loop, oklo_phase phase);
 

@@ -12,6 +12,15 @@ void oklo_resource_share(oklo_loop *loop, oklo_resource *resource, const oklo_re
     oklo_list_prepend(&loop->resources, &resource->link);
 }
 
+oklo_resource *oklo_resource_find(oklo_loop *loop, const oklo_resource_type *type) {
+    OKLO_LIST_EACH (link, &loop->resources) {
+        oklo_resource *resource = OKLO_CONTAINER_OF(link, oklo_resource, link);
+        if (resource->type == type)
+            return resource;
+    }
+    return NULL;
+}
+
 void oklo_resource_detach(oklo_resource *resource) {
     oklo_list_remove(&resource->link);
 }
@@ -48,4 +57,20 @@ int oklo_resources_after_fork(oklo_loop *loop) {
         first_error = first_error ? first_error : error;
     }
     return first_error;
+}
+
+bool oklo_loop_is_closing(const oklo_loop *loop) {
+    return loop->closing;
+}
+
+uint64_t oklo_loop_turn(const oklo_loop *loop) {
+    return loop->in_turn ? loop->turn : 0;
+}
+
+oklo_time oklo_loop_last_turn_length(const oklo_loop *loop) {
+    return loop->turn_length;
+}
+
+bool oklo_loop_keeps_spares(const oklo_loop *loop) {
+    return loop->keeps_spares;
 }

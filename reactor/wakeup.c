@@ -47,6 +47,13 @@ bool oklo_posts_deliver(oklo_loop *loop) {
     return true;
 }
 
+bool oklo_post_is_pending(oklo_loop *loop, const oklo_post *post) {
+    const oklo_post *pending = atomic_load(&loop->wakeup.posts);
+    while (pending && pending != post)
+        pending = pending->next;
+    return pending != NULL;
+}
+
 static void on_woken(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
     (void)watcher;
     (void)ready;

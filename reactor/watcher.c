@@ -170,3 +170,17 @@ void oklo_watcher_stop(oklo_loop *loop, oklo_watcher *watcher) {
     watchers->count--;
     watcher->callback = NULL;
 }
+
+size_t oklo_watchers_count(const oklo_loop *loop) {
+    return loop->watchers.count;
+}
+
+oklo_watcher *oklo_watchers_find_next(const oklo_loop *loop, size_t *fd,
+                                      oklo_watcher_callback *callback) {
+    while (*fd < loop->watchers.capacity)
+        for (oklo_watcher *watcher = loop->watchers.by_fd[(*fd)++]; watcher;
+             watcher = watcher->next)
+            if (watcher->callback == callback)
+                return watcher;
+    return NULL;
+}

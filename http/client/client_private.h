@@ -7,7 +7,7 @@
 #define OKLO_HTTP_CLIENT_CLIENT_PRIVATE_H
 
 #include "../../net/buffer.h"
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../../reactor/support/spares_private.h"
 #include "../client.h"
 #include "../parser.h"

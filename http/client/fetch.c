@@ -4,7 +4,7 @@
 /* ---- Time ---- */
 
 void oklo_fetch_end_phase(oklo_http_fetch *fetch, oklo_time *timing) {
-    oklo_time now = oklo_loop_time(fetch->client->loop);
+    oklo_time now = oklo_loop_now(fetch->client->loop);
     *timing += now - fetch->phase_began;
     fetch->response.timings.total += now - fetch->phase_began;
     fetch->phase_began = now;
@@ -29,7 +29,7 @@ static bool is_queued(const oklo_http_fetch *fetch) {
 static void on_deadline(oklo_loop *loop, oklo_timer *timer) {
     oklo_http_fetch *fetch = OKLO_CONTAINER_OF(timer, oklo_http_fetch, timer);
     /* A fetch that found no free descriptor is queued again, where total_timeout does not run. */
-    if (is_queued(fetch) && oklo_loop_time(loop) < fetch->deadline)
+    if (is_queued(fetch) && oklo_loop_now(loop) < fetch->deadline)
         oklo_timer_start_at(loop, timer, fetch->deadline, on_deadline);
     else
         oklo_fetch_finish(fetch, OKLO_EDEADLINE);
@@ -175,7 +175,7 @@ int oklo_fetch_start(oklo_http_fetch **result, oklo_http_client *client,
                      const oklo_http_fetch_options *options, const oklo_fetch_verbatim *verbatim) {
     if (result)
         *result = NULL;
-    if (client->destroyed || client->loop->closing)
+    if (client->destroyed || oklo_loop_is_closing(client->loop))
         return -ECANCELED;
     oklo_http_fetch *fetch = oklo_client_take_fetch(client);
     if (!fetch)

@@ -29,7 +29,7 @@ static int write_piece(oklo_http_fetch *fetch, const void *data, size_t size) {
     fetch->body_written += size;
     /* While the request makes progress, the server has every right to be silent. */
     if (!fetch->paused || fetch->state != OKLO_FETCH_RECEIVING)
-        oklo_stream_set_deadline(fetch->lease.stream, oklo_time_add(oklo_loop_time(client->loop),
+        oklo_stream_set_deadline(fetch->lease.stream, oklo_time_add(oklo_loop_now(client->loop),
                                                                     client->options.stall_timeout));
     await_sending(fetch);
     return 0;
@@ -37,7 +37,7 @@ static int write_piece(oklo_http_fetch *fetch, const void *data, size_t size) {
 
 static void end_upload(oklo_http_fetch *fetch) {
     fetch->upload = OKLO_UPLOAD_COMPLETE;
-    fetch->sent_at = oklo_loop_time(fetch->client->loop);
+    fetch->sent_at = oklo_loop_now(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
     await_sending(fetch);
 }
@@ -183,7 +183,7 @@ void oklo_fetch_send_request(oklo_http_fetch *fetch) {
         oklo_fetch_drop_fields(fetch, is_for_proxy);
     fetch->state = OKLO_FETCH_AWAITING;
     fetch->upload = fetch->body_length ? OKLO_UPLOAD_OPEN : OKLO_UPLOAD_COMPLETE;
-    fetch->sent_at = oklo_loop_time(fetch->client->loop);
+    fetch->sent_at = oklo_loop_now(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
 
     char *head;

@@ -73,7 +73,7 @@ static OKLO_NOINLINE int send_rest(oklo_http_fetch *fetch) {
     oklo_fetch_watch_stream(fetch);
     /* The stream's own read timeout stops once the server has closed its side. */
     oklo_stream_set_deadline(
-        stream, oklo_time_add(oklo_loop_time(client->loop), client->options.stall_timeout));
+        stream, oklo_time_add(oklo_loop_now(client->loop), client->options.stall_timeout));
     if (oklo_fetch_is_written(fetch))
         oklo_stream_await_drain(stream);
     return WAIT;

@@ -55,7 +55,7 @@ static OKLO_COLD void ask_for_tunnel(oklo_http_fetch *fetch) {
     size_t size = strlen("CONNECT  HTTP/1.1\r\nHost: \r\n\r\n") + 2 * strlen(authority) +
                   client->user_agent.size + client->proxy_authorization.size;
     fetch->state = OKLO_FETCH_TUNNELLING;
-    fetch->sent_at = oklo_loop_time(client->loop);
+    fetch->sent_at = oklo_loop_now(client->loop);
     oklo_fetch_watch_stream(fetch);
     char *out;
     if (oklo_stream_reserve(fetch->lease.stream, size, &out))

@@ -4,7 +4,7 @@
  * its identity and times are what they were, so a change shows in the very next request. */
 #include "files_private.h"
 
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 
 #include <time.h>
 
@@ -28,14 +28,14 @@ const oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char 
                                              const char *path, bool predates_turn) {
     oklo_served_file *file = *slot_for(cache, path);
     if (!file || strcmp(file->path, path) != 0 ||
-        oklo_loop_time(file->loop) - file->read_at >= LONGEST_KEPT)
+        oklo_loop_now(file->loop) - file->read_at >= LONGEST_KEPT)
         return NULL;
-    if (predates_turn && file->checked_in_turn == file->loop->turn)
+    if (predates_turn && file->checked_in_turn == oklo_loop_turn(file->loop))
         return file;
     struct stat status;
     bool unchanged =
         oklo_stat_beneath(root, path, &status, 0) == 0 && is_same(&status, &file->status);
-    file->checked_in_turn = unchanged ? file->loop->turn : 0;
+    file->checked_in_turn = unchanged ? oklo_loop_turn(file->loop) : 0;
     return unchanged ? file : NULL;
 }
 

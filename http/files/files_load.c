@@ -2,7 +2,7 @@
 #include "files_private.h"
 
 #include "../../net/text/text_private.h"
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../wire/date_private.h"
 
 #include <unistd.h>
@@ -75,8 +75,8 @@ int oklo_served_file_create(oklo_served_file **result, oklo_loop *loop, int fd,
                            .type = memcpy(text + path_size, type, type_size),
                            .content = memcpy(text + path_size + type_size, content, (size_t)count),
                            .status = *status,
-                           .read_at = oklo_loop_time(loop),
-                           .checked_in_turn = loop->turn};
+                           .read_at = oklo_loop_now(loop),
+                           .checked_in_turn = oklo_loop_turn(loop)};
     put_validators((char *)(file + 1), file);
     *result = file;
     return 0;

@@ -71,7 +71,7 @@ int oklo_http_server_add_tracing(oklo_http_server *server, oklo_tracing *tracing
     static const oklo_resource_type type = {.free = free_observer};
     if (!tracing)
         return 0;
-    if (tracing->loop->closing)
+    if (oklo_loop_is_closing(tracing->loop))
         return -ECANCELED;
     server_tracing *self = oklo_loop_allocate(tracing->loop, sizeof *self);
     if (!self)

@@ -2,7 +2,7 @@
 
 #include "../../net/service/trace_json.h"
 #include "../../net/text/text_private.h"
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../url.h"
 
 static const char usual_path[] = "/api/v2/spans";

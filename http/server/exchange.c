@@ -36,7 +36,7 @@ static oklo_http_exchange *borrow_exchange(oklo_http_server *server) {
     request->body = oklo_slice_make("", 0);
     request->trailers.count = 0;
     request->route = NULL;
-    request->started_at = oklo_loop_time(server->loop);
+    request->started_at = oklo_loop_now(server->loop);
     request->status = 0;
     request->bytes_received = request->bytes_sent = 0;
     exchange->state = (oklo_exchange_state){0};

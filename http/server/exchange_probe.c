@@ -8,6 +8,8 @@
 
 #include "../../net/socket/socket_private.h"
 
+#include <poll.h>
+
 /* The stream is paused, so a timeout prompts each look at whether its input has ended. Until it
  * has, the waits grow with the request's age, to a limit. After each probe they double. */
 #define FIRST_WAIT (250 * OKLO_MILLISECOND)
@@ -24,7 +26,7 @@ static bool can_probe(const oklo_http_exchange *exchange) {
 
 void oklo_exchange_pause(oklo_http_exchange *exchange) {
     oklo_stream_pause(exchange->stream);
-    oklo_time now = oklo_loop_time(exchange->server->loop);
+    oklo_time now = oklo_loop_now(exchange->server->loop);
     unsigned sent = exchange->state.sent_ahead;
     oklo_time backoff = sent ? 0 : OKLO_MIN(now - exchange->request.started_at, LONGEST_BACKOFF);
     oklo_time wait =
@@ -44,7 +46,7 @@ OKLO_COLD void oklo_exchange_probe(oklo_http_exchange *exchange) {
     /* A paused stream that holds enough pipelined input reads no more, and would miss the end. */
     bool in_doubt = stream->input_ended || oklo_stream_held(stream) >= OKLO_STREAM_READ_AHEAD;
     if (!exchange->state.has_keepalive &&
-        oklo_loop_time(exchange->server->loop) - exchange->request.started_at >=
+        oklo_loop_now(exchange->server->loop) - exchange->request.started_at >=
             KEEPALIVE_SECONDS * OKLO_SECOND) {
         exchange->state.has_keepalive = true;
         oklo_socket_keep_alive(oklo_stream_fd(stream), KEEPALIVE_SECONDS);

@@ -51,7 +51,7 @@ static OKLO_NOINLINE int compose_preamble(oklo_http_server *server, int status,
         struct timespec now;
         clock_gettime(CLOCK_REALTIME, &now);
         out = oklo_http_put_date(oklo_put_text(out, "\r\nDate: "), now.tv_sec);
-        preamble->expires_at = oklo_loop_time(server->loop) + OKLO_SECOND - (oklo_time)now.tv_nsec;
+        preamble->expires_at = oklo_loop_now(server->loop) + OKLO_SECOND - (oklo_time)now.tv_nsec;
     }
     if (type.size)
         out = oklo_put_slice(oklo_put_text(out, "\r\nContent-Type: "), type);
@@ -70,7 +70,7 @@ static OKLO_INLINE int prepare_preamble(oklo_http_exchange *exchange, int status
     if (!content_type || exchange->state.single_fields & HAS_CONTENT_TYPE)
         content_type = "";
     if (OKLO_LIKELY(with_date && status == last->status &&
-                    oklo_loop_time(server->loop) < last->expires_at &&
+                    oklo_loop_now(server->loop) < last->expires_at &&
                     strcmp(content_type, last->content_type) == 0))
         return 0;
     return compose_preamble(server, status, content_type, with_date);

@@ -3,7 +3,7 @@
 #include "message_private.h"
 
 #include "../../net/buffer.h"
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../../reactor/support/spares_private.h"
 #include "../wire/copy_private.h"
 #include "../wire/write_private.h"

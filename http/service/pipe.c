@@ -1,6 +1,6 @@
 #include "../pipe.h"
 
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 
 struct oklo_http_pipe {
     oklo_resource resource;
@@ -73,7 +73,7 @@ int oklo_http_pipe_create(oklo_http_pipe **pipe, oklo_loop *loop, oklo_http_pipe
                           void *context) {
     static const oklo_resource_type type = {.cancel = cancel_pipe, .free = free_pipe};
     *pipe = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     *pipe = oklo_loop_reallocate(loop, NULL, sizeof **pipe);
     if (!*pipe)

@@ -355,7 +355,7 @@ static void on_cancel(oklo_loop *loop, void *context) {
 }
 
 static int choose_channel(codec_client *client, client_call *call, codec_channel *kept) {
-    if (client->service->loop->closing)
+    if (oklo_loop_is_closing(client->service->loop))
         return -ECANCELED;
     int error = client->codec->prepare(&call->for_codec);
     if (error)

@@ -249,7 +249,7 @@ int oklo_connect(oklo_connector **result, oklo_loop *loop, const oklo_endpoint *
     oklo_connect_options given = options ? *options : (oklo_connect_options){0};
     if (result)
         *result = NULL;
-    int error = loop->closing ? -ECANCELED : oklo_host_check(endpoint->host);
+    int error = oklo_loop_is_closing(loop) ? -ECANCELED : oklo_host_check(endpoint->host);
     if (error)
         return error;
     oklo_slice host = oklo_slice_of(endpoint->host);
@@ -268,7 +268,7 @@ int oklo_connect(oklo_connector **result, oklo_loop *loop, const oklo_endpoint *
     oklo_resource_attach(loop, &connector->resource, &connector_type);
     oklo_timer_start(loop, &connector->deadline,
                      OKLO_OR_DEFAULT(given.timeout, OKLO_DEFAULT_CONNECT_TIMEOUT), on_deadline);
-    connector->started_at = oklo_loop_time(loop);
+    connector->started_at = oklo_loop_now(loop);
     error = start(connector, endpoint->port, given.resolver);
     if (error)
         oklo_connector_stop(connector);

@@ -110,7 +110,7 @@ static void on_idle_timer(oklo_loop *loop, oklo_timer *timer) {
     oklo_pool *pool = OKLO_CONTAINER_OF(timer, oklo_pool, idle_timer);
     while (pool->usage.idle) {
         pool_connection *oldest = OKLO_LIST_FIRST(&pool->idle, pool_connection, idle_link);
-        if (expiry(oldest) > oklo_loop_time(loop)) {
+        if (expiry(oldest) > oklo_loop_now(loop)) {
             oklo_timer_start_at(loop, timer, expiry(oldest), on_idle_timer);
             return;
         }
@@ -129,7 +129,7 @@ static OKLO_INLINE bool seems_sound(const oklo_stream *stream) {
 static OKLO_INLINE bool is_reusable(const pool_connection *connection, const oklo_loop *loop) {
     if (!seems_sound(connection->stream))
         return false;
-    if (loop->in_turn && connection->released_in_turn == loop->turn)
+    if (connection->released_in_turn && connection->released_in_turn == oklo_loop_turn(loop))
         return true;
     return expiry(connection) > oklo_loop_now(loop) && oklo_stream_is_quiet(connection->stream);
 }
@@ -316,7 +316,7 @@ int oklo_pool_acquire(oklo_pool *pool, oklo_lease *lease, const oklo_endpoint *e
     lease->link.next = NULL;
     lease->host = NULL;
     lease->connection = NULL;
-    if (pool->loop->closing)
+    if (oklo_loop_is_closing(pool->loop))
         return -ECANCELED;
     if (!pool->recent || !oklo_pool_host_matches(pool->recent, endpoint, lease->label)) {
         int error = oklo_pool_find_host(pool, endpoint, lease->label ? lease->label : "");
@@ -360,8 +360,8 @@ void oklo_pool_release(oklo_lease *lease) {
         oklo_stream_resume(stream);
     oklo_stream_set_background(stream, true);
 
-    connection->released_in_turn = loop->in_turn ? loop->turn : 0;
-    connection->idle_since = oklo_loop_time(loop);
+    connection->released_in_turn = oklo_loop_turn(loop);
+    connection->idle_since = oklo_loop_now(loop);
     oklo_list_append(&pool->idle, &connection->idle_link);
     oklo_list_append(&host->idle, &connection->host_idle_link);
     pool->usage.leased--;
@@ -434,7 +434,7 @@ static const oklo_resource_type pool_type = {cancel_pool, free_pool, close_idle}
 
 int oklo_pool_create(oklo_pool **result, oklo_loop *loop, const oklo_pool_options *options) {
     *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_pool *pool = oklo_loop_allocate(loop, sizeof *pool);
     if (!pool)

@@ -2,7 +2,7 @@
 #ifndef OKLO_NET_CONNECT_POOL_PRIVATE_H
 #define OKLO_NET_CONNECT_POOL_PRIVATE_H
 
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../../reactor/support/table_private.h"
 #include "../pool.h"
 

@@ -1,7 +1,7 @@
 /* The resolver's bookkeeping: which names are being looked up, who waits, and what is cached. */
 #include "resolver_private.h"
 
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../../reactor/support/table_private.h"
 #include "../text/text_private.h"
 
@@ -199,7 +199,7 @@ int oklo_resolve(oklo_resolver *resolver, oklo_resolution *resolution, const cha
         return -EALREADY;
     if (!callback)
         return -EINVAL;
-    int error = resolver->loop->closing ? -ECANCELED : oklo_host_check(host);
+    int error = oklo_loop_is_closing(resolver->loop) ? -ECANCELED : oklo_host_check(host);
     if (error)
         return error;
     oklo_address address;
@@ -318,7 +318,7 @@ static const oklo_resource_type default_type = {cancel_resolver, free_resolver, 
 int oklo_resolver_create(oklo_resolver **result, oklo_loop *loop,
                          const oklo_resolver_options *options) {
     *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_resolver_options given = options ? *options : (oklo_resolver_options){0};
     if ((given.start && given.look_up) || (given.abandon && !given.start))

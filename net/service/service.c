@@ -1,6 +1,6 @@
 #include "service.h"
 
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 
 typedef struct service_block {
     oklo_service service;
@@ -25,7 +25,7 @@ static const oklo_resource_type resource_type = {.free = free_service};
 
 int oklo_service_create(oklo_service **service, oklo_loop *loop, const oklo_service_type *type) {
     *service = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     service_block *block = oklo_loop_allocate(loop, sizeof *block + type->state_size);
     if (!block)

@@ -1,6 +1,6 @@
 #include "../datagram.h"
 
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../text/text_private.h"
 #include "socket_private.h"
 
@@ -132,7 +132,7 @@ static void on_retry(oklo_loop *loop, oklo_timer *timer) {
         report_loss(datagram, error);
     }
     if (datagram->output_size) {
-        oklo_timer_start_at(loop, timer, oklo_loop_time(loop) + (error == -EAGAIN ? SEND_RETRY : 0),
+        oklo_timer_start_at(loop, timer, oklo_loop_now(loop) + (error == -EAGAIN ? SEND_RETRY : 0),
                             on_retry);
     } else if (datagram->owes_drain && !datagram->destroyed) {
         datagram->owes_drain = false;
@@ -158,7 +158,7 @@ int oklo_datagram_send(oklo_datagram *datagram, const void *data, size_t size,
     int error = datagram->output_size ? -EAGAIN : send_now(datagram, data, size, to);
     if (error != -EAGAIN)
         return error;
-    if (datagram->loop->closing)
+    if (oklo_loop_is_closing(datagram->loop))
         return -ECANCELED;
     if (!oklo_timer_is_running(&datagram->retry))
         oklo_timer_start(datagram->loop, &datagram->retry, SEND_RETRY, on_retry);
@@ -242,7 +242,7 @@ int oklo_datagram_create(oklo_datagram **result, oklo_loop *loop,
     given.max_size = OKLO_MIN(OKLO_OR_DEFAULT(given.max_size, 64 * 1024), INT32_MAX);
     given.output_limit = OKLO_OR_DEFAULT(given.output_limit, 1024 * 1024);
     *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     if (given.adopt ? given.local || given.peer || given.socket_hook.configure : given.fd > 0)
         return -EINVAL;

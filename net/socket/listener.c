@@ -180,7 +180,7 @@ OKLO_COLD int oklo_listener_open(oklo_listener **result, oklo_loop *loop,
     static const oklo_listen_options defaults = {0};
     options = options ? options : &defaults;
     *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_listener *listener = oklo_loop_allocate(loop, sizeof *listener);
     if (!listener)

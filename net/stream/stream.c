@@ -162,13 +162,13 @@ void oklo_stream_set_deadline(oklo_stream *stream, oklo_time deadline) {
 }
 
 void oklo_stream_restart_read_timeout(oklo_stream *stream) {
-    oklo_time now = oklo_loop_time(stream->hub->loop);
+    oklo_time now = oklo_loop_now(stream->hub->loop);
     oklo_time timeout = stream->end_delivered ? OKLO_NEVER : oklo_stream_read_timeout(stream);
     set_read_deadline(stream, oklo_time_add(now, timeout), false);
 }
 
 void oklo_stream_extend_read_timeout(oklo_stream *stream) {
-    oklo_time now = oklo_loop_time(stream->hub->loop);
+    oklo_time now = oklo_loop_now(stream->hub->loop);
     oklo_time deadline = oklo_time_add(now, oklo_stream_read_timeout(stream));
     if (!stream->paused && oklo_timer_is_running(&stream->read_timer) &&
         stream->read_timer.deadline < deadline)
@@ -188,7 +188,7 @@ static OKLO_COLD void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
     begin_callbacks(stream);
     backlog->blocked = backlog->handshake_wants != 0;
     oklo_stream_flush(stream);
-    bool overdue = oklo_loop_time(loop) - backlog->progressed_at >= write_timeout(stream);
+    bool overdue = oklo_loop_now(loop) - backlog->progressed_at >= write_timeout(stream);
     if (overdue && !stream->ended && !postpone(loop, stream, timer))
         oklo_stream_end(stream, OKLO_EWRITE_TIMEOUT, true);
     end_callbacks(stream);
@@ -391,7 +391,7 @@ void oklo_stream_discard(oklo_stream *stream) {
 
 int oklo_stream_start(oklo_stream **result, oklo_loop *loop, int fd, const oklo_stream *model) {
     *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_stream_hub *hub = oklo_stream_hub_of(loop);
     oklo_stream *stream = hub ? oklo_loop_reallocate(loop, NULL, sizeof *stream) : NULL;
@@ -414,11 +414,7 @@ int oklo_stream_start(oklo_stream **result, oklo_loop *loop, int fd, const oklo_
 /* The loop's table of watchers serves as the list of streams, which saves each of them a link. */
 void oklo_streams_each(oklo_loop *loop, void (*visit)(oklo_stream *stream, void *context),
                        void *context) {
-    for (size_t fd = 0; fd < loop->watchers.capacity; fd++) {
-        oklo_watcher *watcher = loop->watchers.by_fd[fd];
-        while (watcher && watcher->callback != on_ready)
-            watcher = watcher->next;
-        if (watcher)
-            visit(OKLO_CONTAINER_OF(watcher, oklo_stream, watcher), context);
-    }
+    size_t fd = 0;
+    for (oklo_watcher *watcher; (watcher = oklo_watchers_find_next(loop, &fd, on_ready));)
+        visit(OKLO_CONTAINER_OF(watcher, oklo_stream, watcher), context);
 }

@@ -45,7 +45,7 @@ void oklo_stream_leave_group(oklo_stream *stream) {
 void oklo_streams_count(oklo_loop *loop, size_t *grouped, size_t *others) {
     const oklo_stream_hub *hub = oklo_stream_hub_of(loop);
     *grouped = hub ? hub->grouped : 0;
-    *others = loop->watchers.count - *grouped + (hub ? hub->files : 0);
+    *others = oklo_watchers_count(loop) - *grouped + (hub ? hub->files : 0);
 }
 
 /* ---- Stalls ---- */

@@ -1,6 +1,8 @@
 /* A stream's input: read into the shared buffer, lend it to the handler, and keep what is left. */
 #include "stream_private.h"
 
+#include <poll.h>
+
 enum { DEFAULT_INPUT_LIMIT = 1024 * 1024 };
 
 /* Returns how much the handler has used. */

@@ -8,7 +8,7 @@
 #ifndef OKLO_NET_STREAM_STREAM_PRIVATE_H
 #define OKLO_NET_STREAM_STREAM_PRIVATE_H
 
-#include "../../reactor/loop_private.h"
+#include "../../reactor/resource_private.h"
 #include "../buffer.h"
 #include "stream_group_private.h"
 

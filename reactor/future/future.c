@@ -4,7 +4,7 @@
  * that consumes it. Once it has both a result and a stage it joins the loop's queue. */
 #include "future_private.h"
 
-#include "../loop_private.h"
+#include "../resource_private.h"
 #include "../support/spares_private.h"
 
 /* A run takes one chain from the queue through up to STAGES_PER_RUN stages. A turn has

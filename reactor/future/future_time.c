@@ -1,7 +1,7 @@
 /* Futures and time: sleeping, timing out and waiting. */
 #include "future_private.h"
 
-#include "../loop_private.h"
+#include "../resource_private.h"
 #include "../support/spares_private.h"
 
 typedef struct alarm_clock {
@@ -97,7 +97,7 @@ static void keep_outcome(oklo_loop *loop, oklo_result *result, void *context) {
 }
 
 oklo_result oklo_future_wait(oklo_loop *loop, oklo_future *future) {
-    if (loop->in_turn || loop->closing) {
+    if (oklo_loop_turn(loop) || oklo_loop_is_closing(loop)) {
         oklo_future_drop(future);
         return (oklo_result){.error = -EBUSY};
     }

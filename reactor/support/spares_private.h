@@ -5,7 +5,7 @@
 #ifndef OKLO_REACTOR_SUPPORT_SPARES_PRIVATE_H
 #define OKLO_REACTOR_SUPPORT_SPARES_PRIVATE_H
 
-#include "../loop_private.h"
+#include "../resource_private.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ typedef struct oklo_spares {
 
 static inline bool oklo_spares_have_room(const oklo_loop *loop, const oklo_spares *spares,
                                          size_t most) {
-    return spares->count < most && loop->keeps_spares;
+    return spares->count < most && oklo_loop_keeps_spares(loop);
 }
 
 /* These two are for objects that their owner makes and frees. NULL if there is none. */

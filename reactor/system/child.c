@@ -2,7 +2,7 @@
  * descriptor that is readable once it has exited. Without one, a timer asks. */
 #include "../child.h"
 
-#include "../loop_private.h"
+#include "../resource_private.h"
 #include "../support/platform_private.h"
 
 #include <fcntl.h>
@@ -233,7 +233,7 @@ static int check(const oklo_child_options *options) {
 
 int oklo_child_start(oklo_child **result, oklo_loop *loop, const oklo_child_options *options) {
     *result = NULL;
-    int error = loop->closing ? -ECANCELED : check(options);
+    int error = oklo_loop_is_closing(loop) ? -ECANCELED : check(options);
     if (error)
         return error;
     oklo_child *child = oklo_loop_allocate(loop, sizeof *child);

@@ -1,7 +1,7 @@
 /* A file is a queue of requests and one job, which does the first of them. */
 #include "../file.h"
 
-#include "../loop_private.h"
+#include "../resource_private.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -149,7 +149,7 @@ static void advance(oklo_file *file) {
 
 static int check(const oklo_loop *loop, const oklo_file_request *request,
                  oklo_file_callback *callback) {
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     if (request->pending == request)
         return -EALREADY;

@@ -2,11 +2,13 @@
  * descriptor readable. The marks carry the news, so a full descriptor loses nothing. */
 #include "../signal.h"
 
-#include "../loop_private.h"
+#include "../resource_private.h"
 #include "../support/platform_private.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 enum { SIGNAL_LIMIT = 129 }; /* NSIG leaves out FreeBSD's real-time signals. */
@@ -197,7 +199,7 @@ int oklo_signal_start(oklo_loop *loop, oklo_signal *watcher, int number,
     bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
     if (number <= 0 || number >= SIGNAL_LIMIT || is_fault || !callback)
         return -EINVAL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     signal_hub *hub = find_hub(loop);
     int error = hub ? 0 : create_hub(&hub, loop);

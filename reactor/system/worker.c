@@ -4,7 +4,7 @@
  * leaves jobs in the queue; and one post takes to the loop all that has finished until it runs. */
 #include "../worker.h"
 
-#include "../loop_private.h"
+#include "../resource_private.h"
 #include "thread_private.h"
 
 enum { QUEUED = 1, RUNNING, DONE, CANCELLED };
@@ -100,7 +100,7 @@ static int add_thread(oklo_workers *workers) {
 
 int oklo_job_start(oklo_workers *workers, oklo_job *job, oklo_job_function *work,
                    oklo_job_callback *callback) {
-    if (workers->loop->closing || workers->destroyed)
+    if (oklo_loop_is_closing(workers->loop) || workers->destroyed)
         return -ECANCELED;
     if (job->pending == job)
         return -EALREADY;
@@ -193,10 +193,8 @@ static void reset_shared_state(oklo_workers *workers) {
 static void on_recovery(oklo_loop *loop, oklo_task *task) {
     oklo_workers *workers = OKLO_CONTAINER_OF(task, oklo_workers, recovery);
     oklo_task_stop(task);
-    for (oklo_post *post = atomic_load(&loop->wakeup.posts); post; post = post->next)
-        if (post == &workers->post)
-            return;
-    oklo_loop_post(loop, &workers->post, on_finished);
+    if (!oklo_post_is_pending(loop, &workers->post))
+        oklo_loop_post(loop, &workers->post, on_finished);
 }
 
 /* A worker may have been changing the shared lists, so they are made anew from the loop's. Work
@@ -260,7 +258,7 @@ int oklo_workers_create(oklo_workers **result, oklo_loop *loop,
     given.max_threads = OKLO_MIN(OKLO_OR_DEFAULT(given.max_threads, 4), UINT16_MAX);
     given.max_jobs = OKLO_OR_DEFAULT(given.max_jobs, 65536);
     *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_workers *workers =
         oklo_loop_allocate(loop, sizeof *workers + given.max_threads * sizeof(pthread_t));

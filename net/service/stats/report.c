@@ -83,7 +83,7 @@ int oklo_reporter_create(oklo_reporter **result, oklo_stats *stats, oklo_time in
     oklo_loop *loop = stats->loop;
     if (result)
         *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_reporter *reporter = oklo_loop_allocate(loop, sizeof *reporter);
     if (!reporter)

@@ -201,7 +201,7 @@ int oklo_stats_create(oklo_stats **result, oklo_loop *loop, const oklo_stats_opt
         .help = "Values lost for want of a series, as when there are too many."};
     oklo_stats_options given = options ? *options : (oklo_stats_options){0};
     *result = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_stats *stats = oklo_loop_allocate(loop, sizeof *stats);
     if (!stats)

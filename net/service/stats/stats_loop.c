@@ -24,11 +24,12 @@ static const oklo_metric lag = {.name = "oklo_loop_lag_seconds",
 static void after_wait(oklo_loop *loop, oklo_task *task) {
     oklo_stats *stats = OKLO_CONTAINER_OF(task, oklo_stats, meter.after_wait);
     oklo_loop_meter *meter = &stats->meter;
-    if (meter->has_turn) {
-        meter->busy += loop->turn_length;
-        oklo_stats_record(stats, meter->turns, (int64_t)loop->turn_length);
+    oklo_time length = oklo_loop_last_turn_length(loop);
+    if (meter->has_turn && length != OKLO_NEVER) {
+        meter->busy += length;
+        oklo_stats_record(stats, meter->turns, (int64_t)length);
     }
-    meter->has_turn = loop->demultiplexer.ready_count >= 0; /* A signal cuts a turn short. */
+    meter->has_turn = true;
 }
 
 static void unhook(oklo_loop_meter *meter) {

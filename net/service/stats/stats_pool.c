@@ -54,7 +54,8 @@ static void on_destroy(oklo_pool_observer *observer) {
     pool_meter *meter = OKLO_CONTAINER_OF(observer, pool_meter, observer);
     oklo_loop *loop = meter->pool->loop;
     oklo_task_stop(&meter->source.probe);
-    if (!loop->closing) { /* A teardown frees without calling the user, as a receiver would be. */
+    if (!oklo_loop_is_closing(
+            loop)) { /* A teardown frees without calling the user, as a receiver would be. */
         probe(loop, &meter->source.probe);
         oklo_source_withdraw(&meter->source, meter->shares, SHARES);
     }
@@ -62,7 +63,7 @@ static void on_destroy(oklo_pool_observer *observer) {
 }
 
 int oklo_pool_add_stats(oklo_pool *pool, oklo_stats *stats, const char *name) {
-    if (pool->loop->closing)
+    if (oklo_loop_is_closing(pool->loop))
         return -ECANCELED;
     if (pool->observer)
         return -EBUSY;

@@ -5,9 +5,11 @@
 #ifndef OKLO_NET_SERVICE_STATS_STATS_PRIVATE_H
 #define OKLO_NET_SERVICE_STATS_STATS_PRIVATE_H
 
-#include "../../../reactor/loop_private.h"
+#include "../../../reactor/resource_private.h"
 #include "../../../reactor/support/table_private.h"
 #include "../report.h"
+
+#include <stdatomic.h>
 
 #define OKLO_PEEK(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
 #define OKLO_BUMP(atomic, amount)                                                                  \
@@ -61,7 +63,7 @@ static inline bool oklo_stats_is_off(const oklo_stats *stats) {
  * blocks. It does not update oklo_loop_now, so a request that is timed from that includes its wait
  * behind the others of its turn. */
 static inline oklo_time oklo_stats_clock(const oklo_stats *stats) {
-    return stats->loop->clock.read(stats->loop->clock.context);
+    return oklo_loop_peek_clock(stats->loop);
 }
 
 /* Both write into zeroed labels, and take NULL for an empty value. */

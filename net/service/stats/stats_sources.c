@@ -14,7 +14,7 @@ void oklo_source_start(oklo_stats_source *source, oklo_stats *stats, const char 
 int oklo_source_allocate(oklo_stats_source **source, oklo_stats *stats, size_t size) {
     static const oklo_resource_type type = {.free = oklo_source_free};
     *source = NULL;
-    if (stats->loop->closing)
+    if (oklo_loop_is_closing(stats->loop))
         return -ECANCELED;
     *source = oklo_loop_allocate(stats->loop, size);
     if (!*source)

@@ -51,7 +51,7 @@ int oklo_tracing_create(oklo_tracing **tracing, oklo_loop *loop,
     *tracing = NULL;
     if (!(given.sample_rate <= 1))
         return -EINVAL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     oklo_tracing *self = oklo_loop_allocate(loop, sizeof *self);
     int error = self ? seed(&self->resource) : -ENOMEM;

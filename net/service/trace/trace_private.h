@@ -3,7 +3,7 @@
 #ifndef OKLO_NET_SERVICE_TRACE_TRACE_PRIVATE_H
 #define OKLO_NET_SERVICE_TRACE_TRACE_PRIVATE_H
 
-#include "../../../reactor/loop_private.h"
+#include "../../../reactor/resource_private.h"
 #include "../../buffer.h"
 #include "../random_private.h"
 #include "../trace.h"
@@ -81,7 +81,7 @@ static inline bool oklo_span_is_sampled(const oklo_span *span) {
 static OKLO_INLINE void oklo_span_give_back(oklo_span *span) {
     if (OKLO_UNLIKELY(span->record))
         oklo_span_end_record(span);
-    if (OKLO_UNLIKELY(!span->tracing->loop->keeps_spares)) {
+    if (OKLO_UNLIKELY(!oklo_loop_keeps_spares(span->tracing->loop))) {
         oklo_span_free(span);
         return;
     }

@@ -1,6 +1,6 @@
 #include "../trace_ring.h"
 
-#include "../../../reactor/loop_private.h"
+#include "../../../reactor/resource_private.h"
 #include "../trace_json.h"
 
 #include <pthread.h>
@@ -23,7 +23,7 @@ static void free_ring(oklo_resource *resource) {
 int oklo_trace_ring_create(oklo_trace_ring **ring, oklo_loop *loop, size_t capacity) {
     static const oklo_resource_type type = {.free = free_ring};
     *ring = NULL;
-    if (loop->closing)
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
     capacity = OKLO_OR_DEFAULT(capacity, 256);
     if (capacity >= SIZE_MAX / 2 / sizeof(oklo_span_record))

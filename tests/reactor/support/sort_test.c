@@ -1,6 +1,6 @@
 #include "../../support/test.h"
 
-#include <oklo/net/sort_private.h>
+#include <oklo/reactor/support/sort_private.h>
 
 #include <stdlib.h>
 #include <string.h>

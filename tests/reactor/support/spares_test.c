@@ -1,4 +1,4 @@
-#include <oklo/reactor/spares_private.h>
+#include <oklo/reactor/support/spares_private.h>
 
 #include "../../support/test.h"
 

@@ -1,0 +1,77 @@
+/* How the library's other objects attach themselves to a loop, and what they may ask of it. */
+#ifndef OKLO_REACTOR_RESOURCE_PRIVATE_H
+#define OKLO_REACTOR_RESOURCE_PRIVATE_H
+
+#include "loop.h"
+#include "support/compiler_private.h"
+#include "support/list_private.h"
+
+/* ---- Resources ---- */
+
+/* A resource is an opaque object that the loop must end if its owner has not. Teardown has two
+ * stages, so that no callback meets a freed object. */
+typedef struct oklo_resource oklo_resource;
+
+typedef struct oklo_resource_type {
+    /* Ends pending operations, with their callbacks, and says whether there were any. It is
+     * repeated until no resource has any. Optional. */
+    bool (*cancel)(oklo_resource *resource);
+    /* Frees the object without calling the user. Objects go newest first, then the shared ones. */
+    void (*free)(oklo_resource *resource);
+    /* Replaces what a child of fork lacks or must not share. Optional. */
+    int (*after_fork)(oklo_resource *resource);
+} oklo_resource_type;
+
+struct oklo_resource {
+    oklo_link link;
+    const oklo_resource_type *type;
+};
+
+void oklo_resource_attach(oklo_loop *loop, oklo_resource *resource, const oklo_resource_type *type);
+void oklo_resource_detach(oklo_resource *resource);
+
+/* A shared resource is a module's one piece of state for this loop, made on first use. */
+void oklo_resource_share(oklo_loop *loop, oklo_resource *resource, const oklo_resource_type *type);
+
+/* The shared resource of that type, or NULL. Shared ones lead the list, so a hit is quick. */
+oklo_resource *oklo_resource_find(oklo_loop *loop, const oklo_resource_type *type);
+
+/* ---- The loop's state ---- */
+
+/* Whether it is being destroyed. Nothing new may then begin, and fails with -ECANCELED. */
+bool oklo_loop_is_closing(const oklo_loop *loop);
+
+/* The number of the turn that is running, or 0 between turns. */
+uint64_t oklo_loop_turn(const oklo_loop *loop);
+
+/* How long the last turn worked after its wait, or OKLO_NEVER if a signal cut it short. */
+oklo_time oklo_loop_last_turn_length(const oklo_loop *loop);
+
+/* Reads the clock without changing oklo_loop_now. */
+oklo_time oklo_loop_peek_clock(const oklo_loop *loop);
+
+/* Whether freed blocks may be kept for reuse. See spares_private.h. */
+bool oklo_loop_keeps_spares(const oklo_loop *loop);
+
+/* ---- Its watchers, timers, tasks and posts ---- */
+
+size_t oklo_watchers_count(const oklo_loop *loop);
+
+/* The watcher with that callback on the lowest descriptor from *fd up, or NULL. It moves *fd past
+ * that descriptor, so a walk starts from 0, and may stop any watcher on the way. */
+oklo_watcher *oklo_watchers_find_next(const oklo_loop *loop, size_t *fd,
+                                      oklo_watcher_callback *callback);
+
+/* For the callback of a timeout on a peer, when it may be the loop that was slow. A deadline
+ * counted from `now` is short by however long its turn had already run. So after a slow turn, this
+ * restarts the timer for as far past that turn as the turn was long, and says that it has. */
+bool oklo_timer_postpone_for_stall(oklo_loop *loop, oklo_timer *timer);
+
+/* Runs the task after the ordinary ones, and so in this turn even if one of those defers it. It is
+ * how streams send what tasks have written without waiting for another turn. */
+void oklo_task_defer_last(oklo_loop *loop, oklo_task *task, oklo_task_callback *callback);
+
+/* Whether it has been posted and not yet delivered. No other thread may be posting. */
+bool oklo_post_is_pending(oklo_loop *loop, const oklo_post *post);
+
+#endif
