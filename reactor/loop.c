@@ -196,7 +196,7 @@ static int open_kernel_state(oklo_loop *loop) {
     return error ? error : oklo_wakeup_open(loop);
 }
 
-OKLO_COLD int oklo_loop_create(oklo_loop **result, const oklo_loop_options *options) {
+int oklo_loop_create(oklo_loop **result, const oklo_loop_options *options) {
     oklo_loop_options given = options ? *options : (oklo_loop_options){0};
     oklo_allocator allocator = {OKLO_OR_DEFAULT(given.allocator.reallocate, reallocate_with_libc),
                                 given.allocator.context};
@@ -234,7 +234,7 @@ OKLO_COLD int oklo_loop_create(oklo_loop **result, const oklo_loop_options *opti
     return error;
 }
 
-OKLO_COLD void oklo_loop_destroy(oklo_loop *loop) {
+void oklo_loop_destroy(oklo_loop *loop) {
     if (!loop)
         return;
     loop->closing = true;

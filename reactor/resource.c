@@ -25,7 +25,7 @@ void oklo_resource_detach(oklo_resource *resource) {
     oklo_list_remove(&resource->link);
 }
 
-OKLO_COLD bool oklo_resources_cancel(oklo_loop *loop) {
+bool oklo_resources_cancel(oklo_loop *loop) {
     /* Newest first. Callbacks may detach any resource, so a marker in the list keeps our place. */
     oklo_link *marker = &loop->teardown_marker;
     bool cancelled = false;

@@ -32,7 +32,7 @@ void oklo_watchers_dispatch(oklo_loop *loop) {
 }
 
 /* Backwards, and checking each index, because a callback may take files out of the list. */
-OKLO_COLD void oklo_watchers_dispatch_files(oklo_loop *loop) {
+void oklo_watchers_dispatch_files(oklo_loop *loop) {
     for (size_t i = loop->watchers.file_count; i-- > 0;)
         if (i < loop->watchers.file_count)
             dispatch(loop, loop->watchers.files[i], READINESS);
@@ -50,7 +50,7 @@ static unsigned interest_in(const oklo_loop *loop, int fd) {
 
 /* A regular file is always ready, so epoll and kqueue refuse it. Such descriptors are kept in a
  * list instead, and dispatched every turn. This puts `fd` in the list or takes it out. */
-static OKLO_COLD int list_file(oklo_loop *loop, int fd, bool listed) {
+static int list_file(oklo_loop *loop, int fd, bool listed) {
     oklo_watchers *watchers = &loop->watchers;
     for (size_t i = 0; i < watchers->file_count; i++) {
         if (watchers->files[i] != fd)
@@ -100,7 +100,7 @@ static int set_events(oklo_loop *loop, oklo_watcher *watcher, unsigned events) {
     return register_interest(loop, watcher->fd, before, interest_in(loop, watcher->fd));
 }
 
-OKLO_COLD int oklo_watchers_register_all(oklo_loop *loop) {
+int oklo_watchers_register_all(oklo_loop *loop) {
     for (int fd = 0; (size_t)fd < loop->watchers.capacity; fd++) {
         unsigned events = interest_in(loop, fd);
         int error = events ? register_interest(loop, fd, 0, events) : 0;

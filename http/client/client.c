@@ -34,17 +34,17 @@ static OKLO_INLINE void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, siz
     clear(loop, &fetch->scratch, kept);
 }
 
-static OKLO_COLD void free_reader(oklo_loop *loop, oklo_fetch_reader *reader) {
+static void free_reader(oklo_loop *loop, oklo_fetch_reader *reader) {
     clear_reader(loop, reader, 0);
     oklo_loop_free(loop, reader);
 }
 
-static OKLO_COLD void free_fetch(oklo_loop *loop, oklo_http_fetch *fetch) {
+static void free_fetch(oklo_loop *loop, oklo_http_fetch *fetch) {
     clear_fetch(loop, fetch, 0);
     oklo_loop_free(loop, fetch);
 }
 
-static OKLO_COLD oklo_fetch_reader *make_reader(const oklo_http_client *client) {
+static oklo_fetch_reader *make_reader(const oklo_http_client *client) {
     size_t max_fields = client->options.max_fields;
     size_t size = sizeof(oklo_fetch_reader) + max_fields * sizeof(oklo_http_field);
     oklo_fetch_reader *reader = oklo_loop_reallocate(client->loop, NULL, size);
@@ -75,7 +75,7 @@ void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader
 
 /* ---- Ending ---- */
 
-static OKLO_COLD void free_client(oklo_resource *resource) {
+static void free_client(oklo_resource *resource) {
     oklo_http_client *client = OKLO_CONTAINER_OF(resource, oklo_http_client, resource);
     oklo_loop *loop = client->loop;
     for (oklo_link *link; (link = oklo_spares_pop(&client->spare_fetches));)

@@ -92,7 +92,7 @@ static int parse_url(oklo_http_fetch *fetch) {
 
 /* Credentials in the URL become an Authorization field, unless the caller has given one. Redirects
  * then treat the two alike. */
-static OKLO_COLD int move_userinfo(oklo_http_fetch *fetch) {
+static int move_userinfo(oklo_http_fetch *fetch) {
     oklo_slice userinfo = fetch->url.userinfo;
     int error = 0;
     if (userinfo.size && !(fetch->known_fields & OKLO_FETCH_AUTHORIZATION)) {

@@ -27,7 +27,7 @@ static char *put_unfolded(char *out, oklo_slice value) {
 }
 
 /* Points each field at a copy of itself, in `text`, with a space for each fold. */
-static OKLO_COLD int unfold(oklo_http_fetch *fetch, oklo_http_fields fields, oklo_buffer *text) {
+static int unfold(oklo_http_fetch *fetch, oklo_http_fields fields, oklo_buffer *text) {
     if (oklo_buffer_reserve(fetch->client->loop, text, oklo_http_text_size(fields) + 1))
         return -ENOMEM;
     char *out = text->data;
@@ -109,7 +109,7 @@ bool oklo_fetch_complete(oklo_http_fetch *fetch) {
 
 /* A redirect's body is not worth waiting for, since it could be endless. If it is not all here,
  * the connection is given up instead. */
-static OKLO_COLD int follow(oklo_http_fetch *fetch, oklo_slice location, oklo_slice rest) {
+static int follow(oklo_http_fetch *fetch, oklo_slice location, oklo_slice rest) {
     oklo_http_parser *parser = &fetch->reader->parser;
     oklo_slice piece;
     for (ssize_t used; (used = oklo_http_parse_body(parser, rest.data, rest.size, &piece)) > 0;)
@@ -180,7 +180,7 @@ static int keep_head(oklo_http_fetch *fetch, oklo_slice head) {
 }
 
 /* A TLS server does not speak first, so any bytes after this head are the proxy's, and an error. */
-static OKLO_COLD int take_tunnel_head(oklo_http_fetch *fetch, oklo_slice rest) {
+static int take_tunnel_head(oklo_http_fetch *fetch, oklo_slice rest) {
     int status = fetch->reader->parser.head.status;
     if (status >= 300 || rest.size) {
         fetch->response.status = status;

@@ -7,7 +7,7 @@
 #include "../../net/stream/stream_private.h"
 #include "../../net/text/text_private.h"
 
-static OKLO_COLD int set_label(oklo_http_fetch *fetch) {
+static int set_label(oklo_http_fetch *fetch) {
     const oklo_url *url = &fetch->url;
     oklo_buffer *label = &fetch->label;
     label->size = 0;
@@ -49,7 +49,7 @@ void oklo_fetch_secure(oklo_http_fetch *fetch) {
         oklo_fetch_send_request(fetch);
 }
 
-static OKLO_COLD void ask_for_tunnel(oklo_http_fetch *fetch) {
+static void ask_for_tunnel(oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
     const char *authority = fetch->label.data;
     size_t size = strlen("CONNECT  HTTP/1.1\r\nHost: \r\n\r\n") + 2 * strlen(authority) +

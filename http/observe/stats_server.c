@@ -58,8 +58,7 @@ static void record(server_meter *meter, const oklo_http_request *request,
 
 /* A kind is remembered only if it has a series of its own, unlike the statuses that share "5xx".
  * So the registry's limit on series bounds the kinds too. */
-static OKLO_COLD void record_new_kind(server_meter *meter, const oklo_http_request *request,
-                                      uint64_t hash) {
+static void record_new_kind(server_meter *meter, const oklo_http_request *request, uint64_t hash) {
     oklo_stats *stats = meter->source.stats;
     char code[OKLO_NUMBER_SIZE] = {0};
     oklo_put_number(code, (uint64_t)request->status, 10);

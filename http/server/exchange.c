@@ -8,7 +8,7 @@ enum { MOST_SPARES = 256, LARGEST_KEPT_BUFFER = 16 * 1024 };
 
 /* ---- Borrowing and returning exchanges ---- */
 
-static OKLO_COLD oklo_http_exchange *new_exchange(oklo_http_server *server) {
+static oklo_http_exchange *new_exchange(oklo_http_server *server) {
     const oklo_http_server_options *options = &server->options;
     size_t size = sizeof(oklo_http_exchange) + options->max_fields * sizeof(oklo_http_field);
     oklo_http_exchange *exchange = oklo_loop_reallocate(server->loop, NULL, size);
@@ -228,7 +228,7 @@ static OKLO_NOINLINE bool announce(oklo_http_exchange *exchange) {
 }
 
 /* `status` is 0 if the client can no longer be told. */
-static OKLO_COLD void fail(oklo_http_exchange *exchange, int status, int error) {
+static void fail(oklo_http_exchange *exchange, int status, int error) {
     oklo_exchange_state *state = &exchange->state;
     if (state->reading == OKLO_READING_HEAD && status) {
         oklo_request_blank(exchange);
@@ -243,14 +243,14 @@ static OKLO_COLD void fail(oklo_http_exchange *exchange, int status, int error) 
     state->events->on_abort(&exchange->request, state->error, state->context);
 }
 
-static OKLO_COLD void fail_and_settle(oklo_http_exchange *exchange, int status, int error) {
+static void fail_and_settle(oklo_http_exchange *exchange, int status, int error) {
     exchange->state.in_callback = true;
     fail(exchange, status, error);
     exchange->state.in_callback = false;
     oklo_exchange_settle(exchange);
 }
 
-static OKLO_COLD void refuse(oklo_http_exchange *exchange, int error) {
+static void refuse(oklo_http_exchange *exchange, int error) {
     fail(exchange, status_for(error), error);
 }
 
@@ -439,7 +439,7 @@ static size_t on_busy_data(oklo_stream *stream, const char *data, size_t size, v
 }
 
 /* Empty lines are no request, and get no answer. */
-static OKLO_COLD void cut_short(oklo_http_exchange *exchange, int error) {
+static void cut_short(oklo_http_exchange *exchange, int error) {
     const struct oklo_http_progress *progress = &exchange->parser.progress;
     bool is_blank = exchange->state.reading == OKLO_READING_HEAD && !progress->in_fields &&
                     progress->scanned == progress->line_start;
@@ -479,7 +479,7 @@ static void on_busy_close(oklo_stream *stream, int reason, void *context) {
     oklo_server_forget_connection(server, connection, reason);
 }
 
-OKLO_COLD void oklo_exchange_set_handlers(oklo_http_server *server) {
+void oklo_exchange_set_handlers(oklo_http_server *server) {
     const oklo_http_server_options *options = &server->options;
     server->idle_handler = (oklo_stream_handler){.on_data = on_idle_data,
                                                  .on_close = on_idle_close,

@@ -25,7 +25,7 @@ static int save_head(oklo_http_exchange *exchange) {
 }
 
 /* A body that came in pieces is in the buffer already. The trailers go behind it. */
-static OKLO_COLD int save_body(oklo_http_exchange *exchange) {
+static int save_body(oklo_http_exchange *exchange) {
     oklo_http_request *request = &exchange->request;
     oklo_buffer *buffer = &exchange->body;
     oklo_http_field *trailers = exchange->fields + exchange->parser.head.fields.count;

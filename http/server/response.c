@@ -181,7 +181,7 @@ static uint16_t single_bit(oklo_slice name) {
 }
 
 /* Removes the first line with that name. */
-static OKLO_COLD void remove_line(oklo_buffer *lines, oklo_slice name) {
+static void remove_line(oklo_buffer *lines, oklo_slice name) {
     for (oklo_slice rest = oklo_buffer_slice(lines); rest.size;) {
         size_t start = lines->size - rest.size;
         oklo_slice line = oklo_slice_cut(&rest, '\n');
@@ -256,7 +256,7 @@ static void discard(oklo_http_exchange *exchange, oklo_http_piece *piece) {
 
 /* A stream whose send has failed refuses output before it reports its end. What the response then
  * lacks is no mistake of the handler's. */
-static OKLO_COLD int blame(const oklo_http_exchange *exchange, int mistake) {
+static int blame(const oklo_http_exchange *exchange, int mistake) {
     return exchange->stream && exchange->stream->output_closed ? -EPIPE : mistake;
 }
 
@@ -320,7 +320,7 @@ static OKLO_NOINLINE oklo_slice as_line(char *buffer, size_t size, const char *t
     return oklo_slice_between(buffer, end);
 }
 
-OKLO_COLD void oklo_response_fail(oklo_http_exchange *exchange, int status, int error) {
+void oklo_response_fail(oklo_http_exchange *exchange, int status, int error) {
     oklo_exchange_state *state = &exchange->state;
     if (state->error)
         return;

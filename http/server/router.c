@@ -38,7 +38,7 @@ enum {
 };
 
 /* Takes a separator and a segment off the front of a path, as such a reader would. */
-static OKLO_COLD oklo_slice take_loosely(oklo_slice *path, unsigned liberties) {
+static oklo_slice take_loosely(oklo_slice *path, unsigned liberties) {
     oklo_slice name;
     do {
         oklo_http_take_byte(path);
@@ -102,7 +102,7 @@ typedef struct search {
     size_t allowed_size;
 } search;
 
-static OKLO_COLD void allow(search *wanted, oklo_slice method) {
+static void allow(search *wanted, oklo_slice method) {
     for (oklo_slice list = {wanted->allowed, wanted->allowed_size}; list.size;)
         if (oklo_slice_equals(oklo_slice_trim(oklo_slice_cut(&list, ',')), method))
             return;
@@ -113,7 +113,7 @@ static OKLO_COLD void allow(search *wanted, oklo_slice method) {
     wanted->allowed_size = (size_t)(oklo_put_slice(end, method) - wanted->allowed);
 }
 
-static OKLO_COLD void allow_all(search *wanted, const oklo_route *route) {
+static void allow_all(search *wanted, const oklo_route *route) {
     for (; route; route = route->next) {
         allow(wanted, route->method);
         if (oklo_slice_is(route->method, "GET"))
@@ -224,7 +224,7 @@ static bool is_plain(oklo_slice path) {
     return true;
 }
 
-static OKLO_COLD bool has_dot_segment(oklo_slice path) {
+static bool has_dot_segment(oklo_slice path) {
     while (path.size) {
         oklo_slice name = take_loosely(&path, ALL_LIBERTIES);
         if (same_segment(name, oklo_slice_of(".")) || same_segment(name, oklo_slice_of("..")))
@@ -250,8 +250,8 @@ static bool is_more_specific(const oklo_route *route, const oklo_route *wildcard
 /* A parameter reaches its handler as one value, whatever is in it. What "*" took is still a path,
  * and whoever follows it must not arrive where a more specific route stands guard. A path that is
  * forwarded whole must not leave its pattern either. */
-static OKLO_COLD bool leads_elsewhere(const oklo_router *router, const oklo_http_head *head,
-                                      const oklo_route *route) {
+static bool leads_elsewhere(const oklo_router *router, const oklo_http_head *head,
+                            const oklo_route *route) {
     if (!route->forwards && !strchr(route->pattern, '*'))
         return false;
     search wanted = {.router = router, .method = head->method};
@@ -334,7 +334,7 @@ static bool can_match(const char *method, const char *pattern) {
            (strcmp(method, "CONNECT") == 0 ? strcmp(pattern, "/*") == 0 : is_method(method));
 }
 
-static OKLO_COLD void put_in_bucket(oklo_router *router, oklo_route_node *node) {
+static void put_in_bucket(oklo_router *router, oklo_route_node *node) {
     oklo_route_node **bucket = bucket_for(router, node->hash);
     node->next_in_bucket = *bucket;
     *bucket = node;
@@ -395,8 +395,8 @@ static oklo_route **find_or_add_routes(oklo_loop *loop, oklo_router *router, okl
     return node ? &node->ending_here : NULL;
 }
 
-OKLO_COLD int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method,
-                              const char *pattern, const oklo_route *model) {
+int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method, const char *pattern,
+                    const oklo_route *model) {
     oklo_slice name = oklo_slice_of(method ? method : "");
     if (!can_match(method, pattern) || !model->handler)
         return -EINVAL;
@@ -417,7 +417,7 @@ OKLO_COLD int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *
     return 0;
 }
 
-static OKLO_COLD void free_routes(oklo_loop *loop, oklo_route *route) {
+static void free_routes(oklo_loop *loop, oklo_route *route) {
     for (oklo_route *next; route; route = next) {
         next = route->next;
         if (route->free_context)
@@ -426,7 +426,7 @@ static OKLO_COLD void free_routes(oklo_loop *loop, oklo_route *route) {
     }
 }
 
-OKLO_COLD void oklo_router_free(oklo_loop *loop, oklo_router *router) {
+void oklo_router_free(oklo_loop *loop, oklo_router *router) {
     for (size_t i = 0; i < router->bucket_count; i++) {
         for (oklo_route_node *node = router->buckets[i], *next; node; node = next) {
             next = node->next_in_bucket;

@@ -62,7 +62,7 @@ static oklo_connection_state state_of(oklo_connections *connections, oklo_stream
 
 /* ---- Closing ---- */
 
-static OKLO_COLD void free_server(oklo_resource *resource) {
+static void free_server(oklo_resource *resource) {
     oklo_http_server *server = OKLO_CONTAINER_OF(resource, oklo_http_server, resource);
     for (oklo_link *link; (link = oklo_list_pop(&server->orphans));)
         oklo_exchange_free(OKLO_CONTAINER_OF(link, oklo_http_exchange, orphan_link));
@@ -80,20 +80,20 @@ static OKLO_COLD void free_server(oklo_resource *resource) {
 }
 
 /* One whose next request has already arrived is left to answer it. */
-static OKLO_COLD void close_if_idle(oklo_stream *stream, void *connections) {
+static void close_if_idle(oklo_stream *stream, void *connections) {
     if (!is_idle(server_of(connections), stream) || oklo_stream_is_closing(stream) ||
         !oklo_stream_is_quiet(stream))
         return;
     oklo_stream_close_quiet(stream);
 }
 
-static OKLO_COLD void cut_off(oklo_stream *stream, void *connections) {
+static void cut_off(oklo_stream *stream, void *connections) {
     oklo_stream_settle(stream);
     bool all_sent = is_idle(server_of(connections), stream) && !oklo_stream_waiting(stream);
     oklo_stream_abort(stream, all_sent ? 0 : -ECANCELED);
 }
 
-static OKLO_COLD bool report_closed(oklo_http_server *server) {
+static bool report_closed(oklo_http_server *server) {
     if (server->closed || server->connections.count)
         return false;
     server->closed = true;
@@ -102,7 +102,7 @@ static OKLO_COLD bool report_closed(oklo_http_server *server) {
     return true;
 }
 
-static OKLO_COLD void on_empty(oklo_connections *connections) {
+static void on_empty(oklo_connections *connections) {
     oklo_http_server *server = server_of(connections);
     report_closed(server);
     if (oklo_list_is_empty(&server->orphans))
@@ -119,7 +119,7 @@ void oklo_http_server_close(oklo_http_server *server, oklo_time grace,
 }
 
 /* The loop's teardown ends the streams, and they end the exchanges. */
-static OKLO_COLD bool cancel_server(oklo_resource *resource) {
+static bool cancel_server(oklo_resource *resource) {
     oklo_http_server *server = OKLO_CONTAINER_OF(resource, oklo_http_server, resource);
     oklo_connections_stop_listening(&server->connections);
     return server->on_closed && report_closed(server);
@@ -148,8 +148,8 @@ static oklo_http_server_options with_defaults(const oklo_http_server_options *gi
     return options;
 }
 
-OKLO_COLD int oklo_http_server_create(oklo_http_server **result, oklo_loop *loop,
-                                      const oklo_http_server_options *options) {
+int oklo_http_server_create(oklo_http_server **result, oklo_loop *loop,
+                            const oklo_http_server_options *options) {
     *result = NULL;
     oklo_http_server *server = oklo_loop_allocate(loop, sizeof *server);
     if (!server)

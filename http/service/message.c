@@ -41,7 +41,7 @@ static message_block *block_of(oklo_http_message *message) {
 
 /* ---- The arena ---- */
 
-static OKLO_COLD int extend(message_block *block, size_t size) {
+static int extend(message_block *block, size_t size) {
     size += ARENA_SIZE;
     extension *more = oklo_loop_reallocate(block->hub->loop, NULL, sizeof *more + size);
     if (!more)
@@ -72,7 +72,7 @@ static void free_extensions(message_block *block) {
 
 /* ---- Making and freeing ---- */
 
-static OKLO_COLD void free_block(message_block *block) {
+static void free_block(message_block *block) {
     free_extensions(block);
     oklo_buffer_free(block->hub->loop, &block->body);
     oklo_loop_free(block->hub->loop, block);

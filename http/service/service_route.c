@@ -225,7 +225,7 @@ static const oklo_http_events with_body = {
 /* ---- The request's head ---- */
 
 /* "http://host/path?query" becomes a path, with that host as Host (RFC 9112 3.2.2). */
-static OKLO_COLD int use_origin_form(oklo_http_message *message, const oklo_http_head *head) {
+static int use_origin_form(oklo_http_message *message, const oklo_http_head *head) {
     char *start = oklo_message_allocate(message, head->path.size + 1 + head->query.size);
     if (!start)
         return -ENOMEM;

@@ -26,7 +26,7 @@ static int parse_version(oklo_http_head *head, const char *eight_bytes, int malf
 }
 
 /* Past the bracket that ends an IPv6 address, or NULL. */
-static OKLO_COLD const char *skip_literal(const char *bracket) {
+static const char *skip_literal(const char *bracket) {
     const char *next = bracket + 1;
     while (oklo_hex_value(*next) >= 0 || *next == ':' || *next == '.')
         next++;
@@ -46,7 +46,7 @@ static OKLO_INLINE bool is_authority(oklo_slice text) {
 }
 
 /* One copy for the two targets that have one. */
-static OKLO_COLD bool is_target_authority(oklo_slice text) {
+static bool is_target_authority(oklo_slice text) {
     return text.size && is_authority(text);
 }
 
@@ -65,7 +65,7 @@ static int parse_absolute_target(oklo_http_head *head) {
     return is_target_authority(head->host) ? 0 : OKLO_EREQUEST_LINE;
 }
 
-OKLO_COLD int oklo_http_parse_unusual_request_line(oklo_http_head *head) {
+int oklo_http_parse_unusual_request_line(oklo_http_head *head) {
     oklo_slice target = head->target;
     int error = parse_version(head, target.data + target.size + 1, OKLO_EREQUEST_LINE);
     if (error)
@@ -204,7 +204,7 @@ static OKLO_NOINLINE unsigned note_codings(unsigned found, oklo_slice list) {
     return found;
 }
 
-static OKLO_COLD unsigned note_expectation(unsigned found, oklo_slice value) {
+static unsigned note_expectation(unsigned found, oklo_slice value) {
     if (!value.size)
         return found;
     return found | (oklo_slice_is_nocase(value, "100-continue") ? CONTINUE : OTHER_EXPECTATION);

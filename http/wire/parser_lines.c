@@ -87,8 +87,8 @@ static OKLO_INLINE const char *skip(const scanner *scan, const char *next,
 }
 
 /* Notes how far the input is known to be good, so that the next call need not go over it again. */
-static OKLO_COLD ssize_t wait_for_more(oklo_http_parser *parser, const char *start, const char *end,
-                                       oklo_slice line) {
+static ssize_t wait_for_more(oklo_http_parser *parser, const char *start, const char *end,
+                             oklo_slice line) {
     parser->progress.line_start = (size_t)(line.data - start);
     parser->progress.scanned = parser->progress.line_start + line.size;
     parser->progress.resuming = true;
@@ -150,8 +150,8 @@ static OKLO_INLINE ssize_t parse_first_line(oklo_http_parser *parser, scanner *s
 
 /* A response's line that continues the field before it, or has blanks before its colon. Returns how
  * many fields that adds, or an error. */
-static OKLO_COLD int parse_irregular_field(oklo_http_parser *parser, oklo_http_field *field,
-                                           bool is_first, oklo_slice line) {
+static int parse_irregular_field(oklo_http_parser *parser, oklo_http_field *field, bool is_first,
+                                 oklo_slice line) {
     if (!parser->is_response)
         return OKLO_EFIELD;
     if (oklo_is_blank(line.data[0])) {

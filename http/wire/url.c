@@ -56,7 +56,7 @@ static bool has_scheme(oklo_slice text) {
     return false;
 }
 
-static OKLO_COLD int scheme_error(oklo_slice text) {
+static int scheme_error(oklo_slice text) {
     return has_scheme(text) ? OKLO_EURL_SCHEME : OKLO_EURL;
 }
 

@@ -38,7 +38,7 @@ static int parse_path(oklo_address *address, const char *path) {
     return 0;
 }
 
-OKLO_COLD int oklo_address_parse(oklo_address *address, const char *host, uint16_t port) {
+int oklo_address_parse(oklo_address *address, const char *host, uint16_t port) {
     memset(address, 0, sizeof *address);
     if (names_a_path(host))
         return parse_path(address, host + UNIX_PREFIX_SIZE);

@@ -109,7 +109,7 @@ static bool is_stale_path(const oklo_address *address) {
 }
 
 /* Sets our own options first, so that the user's hook can change them. */
-static OKLO_COLD int configure(int fd, const oklo_address *address, void *context) {
+static int configure(int fd, const oklo_address *address, void *context) {
     const oklo_listen_options *options = context;
     if (address->as.any.sa_family != AF_UNIX)
         oklo_socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -173,10 +173,9 @@ static int start(oklo_listener *listener, const oklo_listen_options *options) {
     return error;
 }
 
-OKLO_COLD int oklo_listener_open(oklo_listener **result, oklo_loop *loop,
-                                 const oklo_listen_options *options,
-                                 const oklo_stream_handler *handler,
-                                 oklo_accept_callback *on_accept, void *context) {
+int oklo_listener_open(oklo_listener **result, oklo_loop *loop, const oklo_listen_options *options,
+                       const oklo_stream_handler *handler, oklo_accept_callback *on_accept,
+                       void *context) {
     static const oklo_listen_options defaults = {0};
     options = options ? options : &defaults;
     *result = NULL;
@@ -200,7 +199,7 @@ OKLO_COLD int oklo_listener_open(oklo_listener **result, oklo_loop *loop,
     return 0;
 }
 
-OKLO_COLD void oklo_listener_close(oklo_listener *listener) {
+void oklo_listener_close(oklo_listener *listener) {
     if (!listener)
         return;
     listener->closed = listener->paused = true;

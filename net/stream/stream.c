@@ -133,7 +133,7 @@ static bool postpone(oklo_loop *loop, oklo_stream *stream, oklo_timer *timer) {
     return true;
 }
 
-static OKLO_COLD void on_read_deadline(oklo_loop *loop, oklo_timer *timer) {
+static void on_read_deadline(oklo_loop *loop, oklo_timer *timer) {
     oklo_stream *stream = OKLO_CONTAINER_OF(timer, oklo_stream, read_timer);
     if (oklo_stream_waiting(stream) ||
         (oklo_stream_is_stalled(stream) && oklo_stream_can_deliver(stream))) {
@@ -182,7 +182,7 @@ void oklo_stream_try_sending(oklo_stream *stream) {
     oklo_stream_settle(stream);
 }
 
-static OKLO_COLD void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
+static void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
     oklo_backlog *backlog = OKLO_CONTAINER_OF(timer, oklo_backlog, write_timer);
     oklo_stream *stream = backlog->stream;
     begin_callbacks(stream);
@@ -223,7 +223,7 @@ static bool input_is_over(const oklo_stream *stream) {
     return stream->input_ended || !stream->is_socket || is_shared_output;
 }
 
-static OKLO_COLD void reset_on_close(const oklo_stream *stream, bool reset) {
+static void reset_on_close(const oklo_stream *stream, bool reset) {
     struct linger linger = {.l_onoff = reset};
     if (stream->is_socket)
         setsockopt(stream->watcher.fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
@@ -362,7 +362,7 @@ void oklo_stream_close(oklo_stream *stream) {
     oklo_stream_shutdown(stream);
 }
 
-OKLO_COLD void oklo_stream_close_quiet(oklo_stream *stream) {
+void oklo_stream_close_quiet(oklo_stream *stream) {
     oklo_stream_settle(stream);
     if (oklo_stream_waiting(stream) || !oklo_socket_has_delivered(stream->watcher.fd))
         oklo_stream_close(stream);

@@ -92,7 +92,7 @@ static int hub_after_fork(oklo_resource *resource) {
     return 0;
 }
 
-static OKLO_COLD bool cancel_hub(oklo_resource *resource) {
+static bool cancel_hub(oklo_resource *resource) {
     oklo_stream_hub *hub = OKLO_CONTAINER_OF(resource, oklo_stream_hub, resource);
     oklo_streams_each(hub->loop, cancel_stream, NULL);
     return do_chores(hub);

@@ -55,8 +55,8 @@ int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
     return oklo_stream_open_for(stream, loop, fd, fcntl(fd, F_GETFL) & O_ACCMODE, handler, context);
 }
 
-OKLO_COLD int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transport,
-                                        const char *host) {
+int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transport,
+                              const char *host) {
     oklo_stream_hub *hub = stream->hub;
     if (stream->output_closed)
         return -EPIPE;

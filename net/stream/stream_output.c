@@ -168,7 +168,7 @@ static ssize_t send_parts(oklo_stream *stream, const struct iovec *parts, int co
 }
 
 /* Notes what became of a send that fell short, and returns how much of it did go. */
-static OKLO_COLD size_t sent_short(oklo_stream *stream, ssize_t result) {
+static size_t sent_short(oklo_stream *stream, ssize_t result) {
     if (result >= 0 || oklo_stream_would_block(result)) {
         if (oklo_stream_need_backlog(stream))
             stream->backlog->blocked = true;

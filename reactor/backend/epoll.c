@@ -77,7 +77,7 @@ static int update_epoll(oklo_demultiplexer *demultiplexer, int fd, unsigned befo
 }
 
 /* Puts an empty set in place of this one, under the same number. */
-static OKLO_COLD bool start_afresh(int queue) {
+static bool start_afresh(int queue) {
     int fresh = epoll_create1(EPOLL_CLOEXEC);
     if (fresh < 0)
         return false;

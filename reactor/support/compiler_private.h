@@ -3,7 +3,6 @@
 #define OKLO_REACTOR_SUPPORT_COMPILER_PRIVATE_H
 
 #define OKLO_INLINE inline __attribute__((always_inline))
-#define OKLO_COLD __attribute__((noinline, cold))
 #define OKLO_NOINLINE __attribute__((noinline))
 #define OKLO_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define OKLO_UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-OKLO_COLD const char *oklo_strerror(int error) {
+const char *oklo_strerror(int error) {
     switch (error) {
     case OKLO_EBACKEND:
         return "No such backend on this platform";

@@ -29,7 +29,7 @@ static int seed(oklo_resource *resource) {
     return getentropy(tracing->random, sizeof tracing->random) ? -errno : 0;
 }
 
-OKLO_COLD void oklo_span_free(oklo_span *span) {
+void oklo_span_free(oklo_span *span) {
     oklo_loop *loop = span->tracing->loop;
     oklo_list_remove(&span->made_link);
     oklo_buffer_free(loop, &span->state);
