@@ -2,7 +2,7 @@
 
 #include "../../support/test.h"
 
-#include <oklo/reactor/platform_private.h>
+#include <oklo/reactor/support/platform_private.h>
 #include <stdlib.h>
 
 TEST(a_block_is_kept_for_reuse_unless_a_memory_checker_would_miss_its_end) {
