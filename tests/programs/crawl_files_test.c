@@ -198,7 +198,7 @@ static void limit_descriptors(void) {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){40, 40});
 }
 
-TEST_EACH(c14_more_hosts_than_descriptors, 0, 2) {
+TEST_EACH(more_hosts_than_descriptors, 0, 2) {
     static test_site hosts[80];
     begin();
     crawl.prepare = limit_descriptors;

@@ -174,7 +174,7 @@ TEST(reading_ahead_is_bounded) {
 }
 END_TEST
 
-TEST(c13_a_reader_that_pauses_fails_no_fetch_and_time_queued_is_free) {
+TEST(a_reader_that_pauses_fails_no_fetch_and_time_queued_is_free) {
     enum { URLS = 60, SIZE = 100000 };
     test_site_open(&site, 1);
     START("--timeout", "0.8", "--max-time", "0.8", "--concurrency", "4");

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-TEST(l14_the_example_serves_its_own_input_and_the_timer) {
+TEST(the_example_serves_its_own_input_and_the_timer) {
     static test_program program;
     test_program_start(&program, COMMAND("foreign-loop"));
     test_program_write(&program, "typed\n", 6);

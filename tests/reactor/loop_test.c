@@ -86,7 +86,7 @@ static void interrupt(int number) {
     interruptions = number;
 }
 
-TEST(l9_signals_neither_end_nor_restart_a_wait) {
+TEST(signals_neither_end_nor_restart_a_wait) {
     assert_ok(sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL));
     assert_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL));
     oklo_time start = test_real_time();
@@ -109,7 +109,7 @@ static bool read_in_child(void) {
     return works && !allocations.live;
 }
 
-TEST(l12_watchers_work_in_the_child_and_survive_in_the_parent) {
+TEST(watchers_work_in_the_child_and_survive_in_the_parent) {
     watch_pair(count_read);
     test_in_fork(read_in_child);
     test_send_byte(fds[1]);
@@ -133,7 +133,7 @@ static void fork_at_first_read(oklo_loop *owner, oklo_watcher *self, unsigned re
         _exit(EXIT_FAILURE);
 }
 
-TEST(l12_a_callback_may_fork_in_the_middle_of_a_batch) {
+TEST(a_callback_may_fork_in_the_middle_of_a_batch) {
     test_pair_open(fds);
     test_send_byte(fds[1]);
     for (size_t i = 0; i < COUNT(crowd); i++)
@@ -173,7 +173,7 @@ static void watch_again(oklo_loop *owner, oklo_timer *self) {
     assert_ok(oklo_watcher_start(owner, &watcher, fds[0], OKLO_READABLE, read_then_wait));
 }
 
-TEST(l14_an_outer_poll_drives_it_without_spinning) {
+TEST(an_outer_poll_drives_it_without_spinning) {
     ck_assert_int_eq(oklo_loop_timeout(loop), -1);
     watch_pair(read_then_wait);
     for (unsigned round = 1; round <= 2; round++) {
@@ -207,12 +207,12 @@ static void create_short_of_memory(void) {
     assert_error(error, allocations.failed ? -ENOMEM : 0);
 }
 
-TEST(l15_creation_survives_each_failed_allocation) {
+TEST(creation_survives_each_failed_allocation) {
     test_fail_each_allocation(create_short_of_memory);
 }
 END_TEST
 
-TEST(l15_creation_survives_each_refused_descriptor) {
+TEST(creation_survives_each_refused_descriptor) {
     int allowed = 0;
     for (int error = -EMFILE; error; allowed++) {
         assert_error(error, -EMFILE);
@@ -230,12 +230,12 @@ static void renew_short_of_memory(void) {
     oklo_loop_free(loop, oklo_loop_allocate(loop, 1)); /* With epoll it needs none of its own. */
 }
 
-TEST(l15_after_fork_survives_each_failed_allocation) {
+TEST(after_fork_survives_each_failed_allocation) {
     test_fail_each_allocation(renew_short_of_memory);
 }
 END_TEST
 
-TEST(l16_teardown_forgets_watchers_and_timers) {
+TEST(teardown_forgets_watchers_and_timers) {
     watch_pair(count_read);
     test_send_byte(fds[1]);
     oklo_timer_start(loop, &timer, 0, count_timeout);

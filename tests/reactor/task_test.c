@@ -33,7 +33,7 @@ static void tell_ready(oklo_loop *owner, oklo_watcher *self, unsigned ready) {
     oklo_loop_stop(owner);
 }
 
-TEST(l8_phases_keep_their_order_and_none_starves_another) {
+TEST(phases_keep_their_order_and_none_starves_another) {
     int fds[2];
     test_pair_open(fds);
     test_send_byte(fds[1]);

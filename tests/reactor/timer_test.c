@@ -29,7 +29,7 @@ static void pass(oklo_time duration) {
     assert_ok(oklo_loop_step(loop, 0));
 }
 
-TEST(l5_none_fires_early) {
+TEST(none_fires_early) {
     for (size_t i = 0; i < COUNT(probes); i++) {
         for (oklo_time end = test_real_time() + random_below(50000); test_real_time() < end;)
             continue;
@@ -48,7 +48,7 @@ static void work_then_start(oklo_loop *owner, oklo_timer *timer) {
     oklo_timer_start(owner, timer, 100 * OKLO_MILLISECOND, record);
 }
 
-TEST(l6_a_delay_counts_from_the_call) {
+TEST(a_delay_counts_from_the_call) {
     test_freeze_clock();
     oklo_timer_start(loop, &probes->timer, 0, work_then_start);
     pass(0);
@@ -65,7 +65,7 @@ static void work_a_little(oklo_loop *owner, oklo_timer *timer) {
     test_advance_clock(3 * OKLO_MILLISECOND);
 }
 
-TEST(l7_repeating_neither_drifts_nor_bursts) {
+TEST(repeating_neither_drifts_nor_bursts) {
     test_freeze_clock();
     oklo_time start = oklo_loop_now(loop);
     oklo_timer_repeat(loop, &probes->timer, 10 * OKLO_MILLISECOND, work_a_little);
@@ -84,7 +84,7 @@ static void record_in_order(oklo_loop *owner, oklo_timer *timer) {
     record(owner, timer);
 }
 
-TEST(l10_days_and_years) {
+TEST(days_and_years) {
     const oklo_time days[] = {1, 2, 29, 365, 36500};
     test_freeze_clock();
     oklo_timer_start(loop, &probes[COUNT(days)].timer, OKLO_NEVER, record_in_order);

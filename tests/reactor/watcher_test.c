@@ -87,7 +87,7 @@ static void replace_the_other(oklo_loop *owner, oklo_watcher *watcher, unsigned 
     oklo_watcher_stop(loop, watcher);
 }
 
-TEST(l1_an_event_does_not_reach_the_next_owner_of_its_number) {
+TEST(an_event_does_not_reach_the_next_owner_of_its_number) {
     for (int i = 0; i < 2; i++) {
         open_probe(&probes[i], OKLO_READABLE, replace_the_other);
         test_send_byte(probes[i].fds[1]);
@@ -123,7 +123,7 @@ TEST(a_callback_may_free_every_watcher_of_its_descriptor) {
 }
 END_TEST
 
-TEST(l2_a_duplicate_does_not_outlive_the_watcher) {
+TEST(a_duplicate_does_not_outlive_the_watcher) {
     open_probe(probes, OKLO_READABLE, record);
     int copy = dup(probes->fds[0]);
     oklo_watcher_stop(loop, &probes->watcher);
@@ -136,7 +136,7 @@ TEST(l2_a_duplicate_does_not_outlive_the_watcher) {
 }
 END_TEST
 
-TEST_EACH(l3_a_descriptor_closed_under_its_watcher, 0, 2) {
+TEST_EACH(a_descriptor_closed_under_its_watcher, 0, 2) {
     open_probe(probes, OKLO_READABLE, record);
     test_pair_close(probes->fds);
     if (_i)
@@ -154,7 +154,7 @@ TEST_EACH(l3_a_descriptor_closed_under_its_watcher, 0, 2) {
 END_TEST
 
 /* epoll goes on reporting the file, under a number that no one watches, or that another does. */
-TEST_EACH(l3_a_duplicate_of_a_closed_descriptor_wakes_nobody, 0, 2) {
+TEST_EACH(a_duplicate_of_a_closed_descriptor_wakes_nobody, 0, 2) {
     open_probe(probes, OKLO_READABLE, record);
     int copy = dup(probes->fds[0]);
     close(probes->fds[0]);
@@ -224,7 +224,7 @@ static int open_input(int kind) {
     return fds[0];
 }
 
-TEST_EACH(l13_any_standard_input_gives_its_data_and_its_end, 0, INPUT_KINDS) {
+TEST_EACH(any_standard_input_gives_its_data_and_its_end, 0, INPUT_KINDS) {
     int fd = open_input(_i);
     ck_assert_int_eq(dup2(fd, STDIN_FILENO), STDIN_FILENO);
     close(fd);
@@ -260,12 +260,12 @@ static void watch_a_high_file(void) {
     close(fd);
 }
 
-TEST(l15_starting_survives_each_failed_allocation) {
+TEST(starting_survives_each_failed_allocation) {
     test_fail_each_allocation(watch_a_high_file);
 }
 END_TEST
 
-TEST(l17_a_reader_and_a_writer_share_a_descriptor) {
+TEST(a_reader_and_a_writer_share_a_descriptor) {
     open_probe(probes, OKLO_READABLE, read_a_byte);
     assert_ok(oklo_watcher_start(loop, &probes[1].watcher, probes->fds[0], OKLO_WRITABLE, record));
     ck_assert_int_eq(write(probes->fds[1], "hello", 5), 5);

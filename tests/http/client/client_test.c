@@ -191,7 +191,7 @@ static void abandon(oklo_lookup *lookup, void *context) {
     (void)lookup, (void)context;
 }
 
-TEST(c14_more_hosts_than_descriptors) {
+TEST(more_hosts_than_descriptors) {
     oklo_http_client_options options = {0};
     oklo_resolver_options mock = {.start = resolve_to_loopback, .abandon = abandon};
     assert_ok(oklo_resolver_create(&options.pool.connect.resolver, loop, &mock));

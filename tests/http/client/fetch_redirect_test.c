@@ -12,7 +12,7 @@ static const char *redirect(int peer, int status, const char *location, const te
     return test_peer_read_head(to ? test_origin_accept(to) : peer);
 }
 
-TEST_EACH(c7_credentials_stay_with_their_origin, 0, 2) {
+TEST_EACH(credentials_stay_with_their_origin, 0, 2) {
     static const oklo_http_field fields[] = {
         FIELD("cookie", "secret"),        FIELD("Range", "a"),
         FIELD("Host", "secret"),          FIELD("Proxy-Authorization", "secret"),
@@ -42,7 +42,7 @@ TEST_EACH(c7_credentials_stay_with_their_origin, 0, 2) {
 }
 END_TEST
 
-TEST(c7_userinfo_stays_with_its_origin) {
+TEST(userinfo_stays_with_its_origin) {
     test_client_open((oklo_http_client_options){0});
     test_origin other = test_origin_open();
     (void)snprintf(text, sizeof text, "http://a:b@%s/", origin.authority);
@@ -65,7 +65,7 @@ static const struct {
     {"PUT", "GET", 303, false},  {"HEAD", "HEAD", 303, false},
 };
 
-TEST_EACH(c8_the_status_decides_method_and_body, 0, COUNT(changes)) {
+TEST_EACH(the_status_decides_method_and_body, 0, COUNT(changes)) {
     static const oklo_http_field fields[] = {FIELD("Content-Type", "a/b")};
     test_client_open((oklo_http_client_options){0});
     start_fetch(&fetch, .method = changes[_i].method, .fields = FIELDS(fields),

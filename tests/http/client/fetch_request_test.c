@@ -164,7 +164,7 @@ TEST(a_large_whole_body_is_held_once) {
 }
 END_TEST
 
-TEST_EACH(c2_a_refusal_halfway_through_an_upload_is_delivered, 0, 2) {
+TEST_EACH(a_refusal_halfway_through_an_upload_is_delivered, 0, 2) {
     test_client_open((oklo_http_client_options){0});
     start_large_post();
     int peer = test_take_request();
@@ -283,7 +283,7 @@ TEST(a_streamed_body_must_have_its_declared_length) {
 }
 END_TEST
 
-TEST(c2_a_refusal_ends_a_streamed_upload) {
+TEST(a_refusal_ends_a_streamed_upload) {
     test_client_open((oklo_http_client_options){0});
     start_fetch(&fetch, .method = "PUT", .on_drain = count_drain);
     int peer = test_take_request();

@@ -16,10 +16,10 @@ static const struct {
      "OK|Transfer-Encoding=chunked", "hello", "|A=b c|D=e", 200, true},
     {"GET", "HTTP/1.1 204 \r\nA: one \r\n\t two\n \r\n three\r\nB:\r\n\r\n",
      "|A=one two three|B=", "", "", 204, true},
-    /* C3 */
+    /* Interim responses are passed over. */
     {"GET", "HTTP/1.1 100 \r\n\r\nHTTP/1.1 103 \r\nA: b\r\n\r\nHTTP/1.1 103 \r\n\r\n" OK_HELLO,
      "OK|Content-Length=5", "hello", "", 200, true},
-    /* C4 */
+    /* These have no body, whatever their fields say. */
     {"HEAD", "HTTP/1.1 200 \r\nContent-Length: 99999999999\r\n\r\n", "|Content-Length=99999999999",
      "", "", 200, true},
     {"GET", "HTTP/1.1 304 \r\nContent-Length: 5\r\n\r\n", "|Content-Length=5", "", "", 304, true},
@@ -28,7 +28,7 @@ static const struct {
 };
 
 /* Whole, split in two at every byte, and then a byte at a time. */
-TEST_EACH(c3_c4_any_split_gives_the_same_response, 0, COUNT(understood)) {
+TEST_EACH(any_split_gives_the_same_response, 0, COUNT(understood)) {
     const char *response = understood[_i].response;
     int size = (int)strlen(response);
     int peer = -1;
@@ -55,7 +55,7 @@ TEST_EACH(c3_c4_any_split_gives_the_same_response, 0, COUNT(understood)) {
 }
 END_TEST
 
-TEST_EACH(c5_a_close_ends_a_body_and_a_reset_does_not, 0, 2) {
+TEST_EACH(a_close_ends_a_body_and_a_reset_does_not, 0, 2) {
     test_client_open((oklo_http_client_options){0});
     start_get(&fetch);
     int peer = test_take_request();
@@ -91,7 +91,7 @@ static const struct {
     {"HTTP/1.1 204 \r\nA: a value that takes the head past sixty-four bytes", OKLO_EHEAD_TOO_LARGE},
 };
 
-TEST_EACH(c6_a_broken_response_fails_only_its_own_fetch, 0, COUNT(broken)) {
+TEST_EACH(a_broken_response_fails_only_its_own_fetch, 0, COUNT(broken)) {
     test_client_open((oklo_http_client_options){.max_body = 10, .max_fields = 2, .max_head = 64});
     start_get(&fetch);
     int peer = test_take_request();
@@ -118,7 +118,7 @@ TEST(interim_responses_are_counted) {
 END_TEST
 
 /* The bytes come with the response, later, or so late that the loop has not yet seen them. */
-TEST_EACH(c11_unasked_bytes_are_never_the_next_response, 0, 3) {
+TEST_EACH(unasked_bytes_are_never_the_next_response, 0, 3) {
     static const char unasked[] = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwrong";
     test_client_open((oklo_http_client_options){0});
     start_get(&fetch);

@@ -30,7 +30,7 @@ static void open_with_resolver(oklo_http_client_options options) {
 
 /* ---- Connecting ---- */
 
-TEST(c9_every_address_is_tried) {
+TEST(every_address_is_tried) {
     open_with_resolver((oklo_http_client_options){0});
     (void)snprintf(text, sizeof text, "http://both.invalid:%d/", origin.port);
     start_fetch(&fetch, .url = text);
@@ -39,7 +39,7 @@ TEST(c9_every_address_is_tried) {
 }
 END_TEST
 
-TEST(c10_a_hung_lookup_holds_up_only_its_own_fetches) {
+TEST(a_hung_lookup_holds_up_only_its_own_fetches) {
     test_fetch cancelled;
     open_with_resolver((oklo_http_client_options){0});
     start_fetch(&fetch, .url = "http://hung.invalid/");
@@ -67,7 +67,7 @@ END_TEST
 
 /* ---- The retry ---- */
 
-TEST_EACH(c1_an_idempotent_request_is_retried_once, 0, 2) {
+TEST_EACH(an_idempotent_request_is_retried_once, 0, 2) {
     test_client_open((oklo_http_client_options){0});
     int peer = test_warm_connection();
     start_fetch(&fetch, .method = "PUT", .body = oklo_slice_of("data"));
@@ -93,7 +93,7 @@ static void end_body(oklo_http_fetch *handle, void *context) {
 }
 
 /* A POST, a streamed body, and a request whose answer has begun. */
-TEST_EACH(c1_other_requests_are_not_sent_again, 0, 3) {
+TEST_EACH(other_requests_are_not_sent_again, 0, 3) {
     test_client_open((oklo_http_client_options){0});
     int peer = test_warm_connection();
     start_fetch(&fetch, .method = _i ? "PUT" : "POST", .on_drain = _i == 1 ? end_body : NULL);
@@ -170,7 +170,7 @@ TEST(the_total_timeout_covers_connecting_after_a_wait_in_the_queue) {
 }
 END_TEST
 
-TEST(c12_queueing_counts_only_against_a_deadline) {
+TEST(queueing_counts_only_against_a_deadline) {
     static test_fetch fetches[100];
     test_client_open((oklo_http_client_options){
         .pool = {.max_connections = 1, .max_waiting = 100, .connect.timeout = 20 * OKLO_SECOND},
@@ -192,7 +192,7 @@ TEST(c12_queueing_counts_only_against_a_deadline) {
 }
 END_TEST
 
-TEST(c13_time_before_the_start_is_not_the_servers) {
+TEST(time_before_the_start_is_not_the_servers) {
     test_client_open((oklo_http_client_options){.pool.idle_timeout = OKLO_NEVER});
     int peer = test_warm_connection();
     test_advance_clock(100 * OKLO_SECOND);

@@ -63,7 +63,7 @@ TEST(offsets_past_4_gib_work) {
     peer_close(&client);
 }
 
-TEST(s3_pipelined_files_and_handlers_answer_in_order) {
+TEST(pipelined_files_and_handlers_answer_in_order) {
     start((oklo_http_files_options){0});
     peer_send(&client, GET("/files/large") GET("/") GET("/files/a.txt") GET("/files/large"));
     expect_pattern(200, 0, LARGE);
@@ -194,7 +194,7 @@ TEST(bad_options_are_refused) {
 
 /* ---- Faults ---- */
 
-TEST(s11_a_file_that_shrinks_is_not_passed_off_as_whole) {
+TEST(a_file_that_shrinks_is_not_passed_off_as_whole) {
     const off_t size = 256 * 1024 * 1024; /* More than sockets hold; it takes no disk. */
     start((oklo_http_files_options){0});
     assert_ok(truncate("root/large", size));
@@ -210,7 +210,7 @@ TEST(s11_a_file_that_shrinks_is_not_passed_off_as_whole) {
     peer_close(&client);
 }
 
-TEST(s11_only_regular_files_are_served) {
+TEST(only_regular_files_are_served) {
     start((oklo_http_files_options){0});
     assert_ok(mkfifo("root/fifo", 0600));
     assert_ok(symlink("fifo", "root/link"));

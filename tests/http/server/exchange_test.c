@@ -72,13 +72,13 @@ static void exchange_short_of_memory(void) {
     ck_assert(count_whole() == FETCHES || allocations.failed);
 }
 
-TEST(l15_any_allocation_may_fail) {
+TEST(any_allocation_may_fail) {
     test_fail_each_allocation(exchange_short_of_memory);
 }
 END_TEST
 
 /* A client may take the descriptor that the server needs to accept it, and then only time helps. */
-TEST(l15_any_descriptor_may_be_refused) {
+TEST(any_descriptor_may_be_refused) {
     int allowed = 0;
     for (int whole = 0; whole < FETCHES; allowed++) {
         ck_assert_int_lt(allowed, 10);
@@ -97,7 +97,7 @@ TEST(l15_any_descriptor_may_be_refused) {
 }
 END_TEST
 
-TEST(l16_teardown_at_any_turn_ends_each_fetch_once) {
+TEST(teardown_at_any_turn_ends_each_fetch_once) {
     bool finished = false;
     for (int turns = 0; !finished; turns++) {
         assert_ok(begin("localhost", look_up_loopback));
@@ -120,7 +120,7 @@ static bool destroy_the_copy(void) {
     return !error && !allocations.live && each_has_ended_once();
 }
 
-TEST(l12_a_child_that_destroys_its_copy_at_any_turn_disturbs_nothing) {
+TEST(a_child_that_destroys_its_copy_at_any_turn_disturbs_nothing) {
     assert_ok(begin("127.0.0.1", NULL)); /* Sanitizers cannot follow a thread through a fork. */
     while (!each_has_ended_once()) {
         test_in_fork(destroy_the_copy);

@@ -16,7 +16,7 @@ static void produce(oklo_http_request *request, void *context) {
         assert_ok(oklo_http_end(request));
 }
 
-TEST(s8_a_gigabyte_goes_to_a_client_that_stops_reading_in_flat_memory) {
+TEST(a_gigabyte_goes_to_a_client_that_stops_reading_in_flat_memory) {
     static const oklo_http_events events = {.on_drain = produce};
     server_start(&client, NULL);
     oklo_http_request *request = server_await_parked(&client, GET("/park"));
@@ -65,7 +65,7 @@ TEST(a_client_that_pipelines_without_reading_is_made_to_wait) {
 
 /* ---- Uploads ---- */
 
-TEST_EACH(s9_a_gigabyte_comes_to_a_handler_that_pauses_in_flat_memory, 0, 2) {
+TEST_EACH(a_gigabyte_comes_to_a_handler_that_pauses_in_flat_memory, 0, 2) {
     server_start(&client, NULL);
     oklo_http_request *request =
         server_await_parked(&client, _i ? HEAD_OF("PUT /stream", CHUNKED) "40000000\r\n"

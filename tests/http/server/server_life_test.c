@@ -110,7 +110,7 @@ static void download(raw_peer *peer) {
     reply_read_head(peer);
 }
 
-TEST(s10_only_the_idle_client_and_the_stalled_reader_are_closed) {
+TEST(only_the_idle_client_and_the_stalled_reader_are_closed) {
     start_observed(one_second);
     server_connect(&other);
     server_connect(&third);
@@ -210,7 +210,7 @@ static void shut_down(oklo_http_request *request, void *context) {
     oklo_http_respond_text(request, 200, NULL);
 }
 
-TEST(s12_a_drain_finishes_what_is_under_way_and_a_deadline_ends_the_rest) {
+TEST(a_drain_finishes_what_is_under_way_and_a_deadline_ends_the_rest) {
     raw_peer stuck;
     start_observed((oklo_http_server_options){0});
     assert_ok(oklo_http_route(test_server, "GET", "/quit", shut_down, NULL));

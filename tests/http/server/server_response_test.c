@@ -51,7 +51,7 @@ TEST(a_large_whole_response_is_copied_and_holds_back_the_next) {
     peer_close(&client);
 }
 
-TEST_EACH(s7_some_responses_have_no_body_whatever_is_written, 0, 8) {
+TEST_EACH(some_responses_have_no_body_whatever_is_written, 0, 8) {
     static const int statuses[] = {200, 204, 205, 304};
     int status = statuses[_i / 2];
     oklo_http_request *request = park(status == 200 ? HEAD_OF("HEAD /park", "") : GET("/park"));
@@ -87,7 +87,7 @@ TEST(head_stops_an_endless_producer) {
     oklo_http_abort(request);
 }
 
-TEST(s14_a_malformed_or_framing_field_is_refused) {
+TEST(a_malformed_or_framing_field_is_refused) {
     static const char *const fields[][2] = {
         {"A", "1\r\nB: 2"},      {"A", "1\n"},
         {"A\r\nB", "2"},         {"", "empty"},
@@ -105,7 +105,7 @@ TEST(s14_a_malformed_or_framing_field_is_refused) {
     peer_close(&client);
 }
 
-TEST_EACH(s14_a_bad_call_or_an_abort_gives_500, 0, 5) {
+TEST_EACH(a_bad_call_or_an_abort_gives_500, 0, 5) {
     oklo_http_request *request = park(GET("/park") GET("/"));
     assert_error(oklo_http_write(request, "early", 5), -EINVAL);
     if (_i == 0)
@@ -123,7 +123,7 @@ TEST_EACH(s14_a_bad_call_or_an_abort_gives_500, 0, 5) {
 
 /* ---- Streamed bodies ---- */
 
-TEST(s14_more_than_the_declared_length_is_refused) {
+TEST(more_than_the_declared_length_is_refused) {
     oklo_http_request *request = park(GET("/park"));
     assert_ok(oklo_http_begin(request, 200, NULL, 4));
     assert_error(oklo_http_begin(request, 200, NULL, 4), -EINVAL);
@@ -136,7 +136,7 @@ TEST(s14_more_than_the_declared_length_is_refused) {
     peer_close(&client);
 }
 
-TEST(s14_less_than_the_declared_length_ends_the_connection) {
+TEST(less_than_the_declared_length_ends_the_connection) {
     oklo_http_request *request = park(GET("/park") GET("/"));
     assert_ok(oklo_http_begin(request, 200, NULL, 4));
     assert_ok(oklo_http_write(request, "ab", 2));
@@ -258,7 +258,7 @@ TEST_EACH(a_client_that_closes_without_a_reset_is_found_out, 0, 3) {
     assert_error(oklo_http_respond_text(parked.request, 200, "late"), -EPIPE);
 }
 
-TEST_EACH(s1_finding_that_out_does_not_change_the_answer, 1, 5) {
+TEST_EACH(checking_whether_the_client_has_gone_does_not_change_the_answer, 1, 5) {
     oklo_http_request *request = park(GET("/park") GET("/"));
     peer_shutdown(&client);
     for (int i = 0; i < _i * _i; i++)
@@ -271,7 +271,7 @@ TEST_EACH(s1_finding_that_out_does_not_change_the_answer, 1, 5) {
     peer_close(&client);
 }
 
-TEST(s2_the_handler_is_told_once_and_a_late_reply_is_harmless) {
+TEST(the_handler_is_told_once_and_a_late_reply_is_harmless) {
     oklo_http_request *request = park(HEAD_OF("PUT /park", "Content-Length: 2\r\n") "ok");
     oklo_address peer;
     oklo_address own;

@@ -13,7 +13,7 @@ static raw_peer client, other;
 
 /* ---- Connections ---- */
 
-TEST(s1_a_late_answer_reaches_a_client_that_has_half_closed) {
+TEST(a_late_answer_reaches_a_client_that_has_half_closed) {
     server_start(&client, NULL);
     oklo_http_request *request = server_await_parked(&client, GET("/park") GET("/"));
     peer_shutdown(&client);
@@ -26,7 +26,7 @@ TEST(s1_a_late_answer_reaches_a_client_that_has_half_closed) {
     peer_close(&client);
 }
 
-TEST(s3_files_and_handlers_answer_a_pipeline_in_order) {
+TEST(files_and_handlers_answer_a_pipeline_in_order) {
     char root[] = "/tmp/oklo-server-XXXXXX";
     char path[64];
     ck_assert_ptr_nonnull(mkdtemp(root));
@@ -48,7 +48,7 @@ TEST(s3_files_and_handlers_answer_a_pipeline_in_order) {
     peer_close(&client);
 }
 
-TEST(s4_what_follows_a_last_request_is_ignored) {
+TEST(what_follows_a_last_request_is_ignored) {
     server_start(&client, NULL);
     peer_send(&client, HEAD_OF("GET /", "Connection: close\r\n") "junk\r\n\r\n" GET("/"));
     reply_expect_last(&client, 200);
@@ -63,7 +63,7 @@ static void answer_in_two_parts(oklo_http_request *request, void *context) {
 }
 
 /* A held-back packet stalls nearly every request, while a busy machine stalls only some. */
-TEST(s13_small_responses_do_not_wait_for_an_acknowledgement) {
+TEST(small_responses_do_not_wait_for_an_acknowledgement) {
     server_start(&client, NULL);
     assert_ok(oklo_http_route(test_server, "GET", "/two", answer_in_two_parts, NULL));
     int slow = 0;
@@ -165,7 +165,7 @@ TEST(a_later_reply_reads_the_saved_request_however_it_was_split) {
 #define EXPECTING(line, length)                                                                    \
     HEAD_OF(line, "Expect: 100-continue\r\nContent-Length: " length "\r\n")
 
-TEST(s5_an_expectation_is_met_at_once) {
+TEST(an_expectation_is_met_at_once) {
     server_start(&client, NULL);
     peer_send(&client, EXPECTING("PUT /echo", "2"));
     peer_expect(&client, "HTTP/1.1 100 Continue\r\n\r\n");
@@ -179,14 +179,14 @@ TEST(s5_an_expectation_is_met_at_once) {
     peer_close(&client);
 }
 
-TEST_EACH(s5_or_refused_at_once, 0, 2) {
+TEST_EACH(an_expectation_is_refused_at_once, 0, 2) {
     server_start(&client, NULL);
     peer_send(&client, _i ? EXPECTING("PUT /echo", "1048577") : EXPECTING("PUT /nowhere", "2"));
     reply_expect_last(&client, _i ? 413 : 404);
     peer_close(&client);
 }
 
-TEST_EACH(s6_a_refusal_survives_a_large_upload_and_draining_is_bounded, 0, 2) {
+TEST_EACH(a_refusal_survives_a_large_upload_and_draining_is_bounded, 0, 2) {
     test_freeze_clock();
     server_start(&client, &(oklo_http_server_options){.max_body = 1000});
     peer_send(&client, _i ? HEAD_OF("PUT /echo", CHUNKED) "800000\r\n"

@@ -109,7 +109,7 @@ TEST(families_alternate_and_the_most_telling_error_is_reported) {
 }
 END_TEST
 
-TEST(c9_a_refusal_leads_to_the_next_address_at_once) {
+TEST(a_refusal_leads_to_the_next_address_at_once) {
     test_freeze_clock();
     int listener = network_listen("127.0.0.1", &port, 8);
     begin("name", network_mock_resolver((const char *[]){"::1", "127.0.0.1", NULL}));
@@ -118,7 +118,7 @@ TEST(c9_a_refusal_leads_to_the_next_address_at_once) {
 }
 END_TEST
 
-TEST(c9_silence_leads_to_the_next_address_after_a_head_start) {
+TEST(silence_leads_to_the_next_address_after_a_head_start) {
     test_freeze_clock();
     const char *silent = has_ipv6() ? "::1" : "127.0.0.2";
     int hung = listen_and_hang(silent);
@@ -147,7 +147,7 @@ static void never_answer(oklo_lookup *lookup, const char *name, void *context) {
 }
 
 /* Hung in resolving or in connecting; ended by the timeout, a stop or teardown. */
-TEST_EACH(c10_a_hung_attempt_ends_promptly, 0, 6) {
+TEST_EACH(a_hung_attempt_ends_promptly, 0, 6) {
     test_freeze_clock();
     int listener = listen_and_hang("127.0.0.1");
     oklo_resolver *resolver = NULL;

@@ -119,7 +119,7 @@ TEST(another_label_or_a_fresh_lease_gets_a_new_connection) {
 }
 END_TEST
 
-TEST(c12_borrowers_wait_in_order_and_without_a_timeout) {
+TEST(borrowers_wait_in_order_and_without_a_timeout) {
     create((oklo_pool_options){.max_per_endpoint = 1, .connect.timeout = 5 * OKLO_SECOND});
     static borrower queue[100];
     for (size_t i = 0; i < COUNT(queue); i++)
@@ -158,7 +158,7 @@ TEST(a_full_endpoint_holds_up_no_other_and_its_queue_is_bounded) {
 END_TEST
 
 /* Bytes or a close; with or without a turn in which the pool could notice. */
-TEST_EACH(c11_a_connection_that_spoke_while_idle_is_not_lent, 0, 4) {
+TEST_EACH(a_connection_that_spoke_while_idle_is_not_lent, 0, 4) {
     create((oklo_pool_options){0});
     static borrower a;
     struct pollfd ours = {.fd = oklo_stream_fd(borrow(&a, NULL)), .events = POLLIN};
@@ -178,7 +178,7 @@ TEST_EACH(c11_a_connection_that_spoke_while_idle_is_not_lent, 0, 4) {
 }
 END_TEST
 
-TEST(c11_a_connection_released_with_unused_input_is_closed) {
+TEST(a_connection_released_with_unused_input_is_closed) {
     create((oklo_pool_options){0});
     static borrower a;
     struct pollfd ours = {.fd = oklo_stream_fd(borrow(&a, NULL)), .events = POLLIN};
@@ -271,7 +271,7 @@ TEST(two_busy_endpoints_share_a_full_pool_and_still_reuse) {
 }
 END_TEST
 
-TEST(c14_more_endpoints_than_descriptors_are_all_served_in_order) {
+TEST(more_endpoints_than_descriptors_are_all_served_in_order) {
     create((oklo_pool_options){0});
     static borrower many[200];
     test_allow_descriptors(5);
@@ -290,7 +290,7 @@ TEST(c14_more_endpoints_than_descriptors_are_all_served_in_order) {
 }
 END_TEST
 
-TEST(c14_a_lookup_without_a_descriptor_waits_too) {
+TEST(a_lookup_without_a_descriptor_waits_too) {
     create((oklo_pool_options){0});
     static borrower a, b;
     borrow(&a, NULL);
@@ -359,7 +359,7 @@ TEST(a_callback_may_destroy_the_pool) {
 }
 END_TEST
 
-TEST(l16_teardown_answers_a_full_queue_over_many_endpoints) {
+TEST(teardown_answers_a_full_queue_over_many_endpoints) {
     create((oklo_pool_options){.max_connections = 2});
     static borrower leased, connecting, many[65536];
     borrow(&leased, NULL);

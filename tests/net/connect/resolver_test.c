@@ -160,7 +160,7 @@ TEST(the_cache_is_bounded) {
 }
 END_TEST
 
-TEST(c10_a_hung_lookup_holds_up_nothing_else) {
+TEST(a_hung_lookup_holds_up_nothing_else) {
     create((oklo_resolver_options){0});
     query hung[8];
     for (size_t i = 0; i < COUNT(hung); i++)
@@ -192,7 +192,7 @@ TEST(an_abandoned_lookup_lets_the_loop_end_and_is_still_cached) {
 }
 END_TEST
 
-TEST(l16_no_thread_outlasts_its_lookup) {
+TEST(no_thread_outlasts_its_lookup) {
     create((oklo_resolver_options){0});
     gate_open();
     assert_ok(resolve("hung").error);

@@ -194,7 +194,7 @@ static void count_turn(oklo_loop *same, oklo_task *task) {
     turns++;
 }
 
-TEST(l4_at_the_descriptor_limit_it_rests_and_then_accepts_again) {
+TEST(at_the_descriptor_limit_it_rests_and_then_accepts_again) {
     static oklo_task hook;
     assert_ok(open_listener((oklo_listen_options){0}));
     peer_connect(&peer, oklo_listener_address(listener));

@@ -100,7 +100,7 @@ static void start_short_of_memory(void) {
     ck_assert_uint_eq(closes, error ? 0 : 2);
 }
 
-TEST(l15_starting_survives_each_failed_allocation) {
+TEST(starting_survives_each_failed_allocation) {
     test_fail_each_allocation(start_short_of_memory);
 }
 END_TEST

@@ -169,7 +169,7 @@ TEST_EACH(a_file_that_turns_out_short_ends_the_stream, 0, 2) {
     peer_close(&peer);
 }
 
-TEST_EACH(l11_writing_to_a_closed_peer_is_an_error_and_no_signal, 0, 4) {
+TEST_EACH(writing_to_a_closed_peer_is_an_error_and_no_signal, 0, 4) {
     signal(SIGPIPE, SIG_DFL);
     oklo_stream *stream = _i / 2 ? open_pipe() : recorder_connect(&peer);
     int file = pattern_file(LARGE);

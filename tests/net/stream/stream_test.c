@@ -37,7 +37,7 @@ TEST(an_empty_handler_discards_input_and_closes_at_the_end) {
     peer_close(&peer);
 }
 
-TEST(l17_all_data_comes_before_the_end_and_writing_still_works) {
+TEST(all_data_comes_before_the_end_and_writing_still_works) {
     oklo_stream *stream = recorder_connect(&peer);
     peer_send_bytes(&peer, pattern_bytes(MEGABYTE), MEGABYTE);
     peer_shutdown(&peer);
@@ -463,7 +463,7 @@ static int filled_pipe(size_t size) {
     return ends[0];
 }
 
-TEST_EACH(l13_a_pipe_a_file_and_dev_null_give_their_data_and_an_end, 0, 3) {
+TEST_EACH(a_pipe_a_file_and_dev_null_give_their_data_and_an_end, 0, 3) {
     const size_t sizes[] = {200, 200000, 0};
     if (_i == 2)
         recorder_open(open("/dev/null", O_RDONLY));

@@ -70,7 +70,7 @@ static void expect_text(int fd, const char *expected) {
     close(fd);
 }
 
-TEST_EACH(l18_only_ours_is_reaped_even_if_it_exits_first, 0, 2) {
+TEST_EACH(only_ours_is_reaped_even_if_it_exits_first, 0, 2) {
     pid_t hosts = fork();
     if (hosts == 0)
         _exit(9);
@@ -155,7 +155,7 @@ TEST(what_cannot_start_is_an_error_from_the_call) {
 }
 END_TEST
 
-TEST(l15_each_refused_descriptor_is_an_error) {
+TEST(each_refused_descriptor_is_an_error) {
     oklo_child_options options = {.arguments = SHELL("true"),
                                   .stdio = {{.kind = OKLO_STDIO_PIPE}, {.kind = OKLO_STDIO_PIPE}}};
     for (int allowed = 0; allowed < 5; allowed++) {
@@ -172,7 +172,7 @@ TEST(a_host_that_ignores_sigchld_loses_the_status) {
 }
 END_TEST
 
-TEST(l16_teardown_kills_and_reaps) {
+TEST(teardown_kills_and_reaps) {
     start_sleeper();
     pid_t pid = oklo_child_pid(child);
     test_destroy_loop();
@@ -191,7 +191,7 @@ static bool destroy_in_fork(void) {
     return !error && result.error == -ECANCELED;
 }
 
-TEST(l12_a_fork_leaves_its_parents_children_alone) {
+TEST(a_fork_leaves_its_parents_children_alone) {
     start_sleeper();
     test_in_fork(run_in_fork);
     test_in_fork(destroy_in_fork);

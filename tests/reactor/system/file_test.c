@@ -132,7 +132,7 @@ TEST(a_full_worker_pool_is_reported_by_callback) {
 }
 END_TEST
 
-TEST_EACH(l16_teardown_answers_every_request_and_closes_the_file, 0, 2) {
+TEST_EACH(teardown_answers_every_request_and_closes_the_file, 0, 2) {
     open_file("/dev/null", (oklo_file_options){.flags = O_WRONLY});
     run_until(done);
     for (int step = 1; step < 10; step++)

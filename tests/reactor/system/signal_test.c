@@ -140,7 +140,7 @@ static bool signal_the_child(void) {
     return works && probes[0].calls == 0 && probes[1].calls == 1 && probes[2].calls == 1;
 }
 
-TEST(l12_each_side_of_a_fork_gets_only_its_own) {
+TEST(each_side_of_a_fork_gets_only_its_own) {
     watch(0, SIGUSR1);
     watch(1, SIGUSR2);
     watch(2, SIGHUP);
@@ -161,7 +161,7 @@ static void start_short_of_memory(void) {
     oklo_signal_stop(loop, &self.watcher);
 }
 
-TEST(l15_a_failed_start_changes_nothing) {
+TEST(a_failed_start_changes_nothing) {
     signal(SIGUSR1, SIG_IGN);
     test_allow_descriptors(0);
     assert_error(oklo_signal_start(loop, &probes->watcher, SIGUSR1, record), -EMFILE);

@@ -136,7 +136,7 @@ TEST(a_callback_may_destroy_the_pool) {
 }
 END_TEST
 
-TEST(l16_teardown_joins_the_threads_and_answers_every_job) {
+TEST(teardown_joins_the_threads_and_answers_every_job) {
     chore chores[100] = {0};
     start(chores, COUNT(chores), (oklo_workers_options){.max_threads = 2});
     run_until(gate_arrivals() == 2);
