@@ -25,7 +25,12 @@ def file_root(context: Context) -> Path:
 
 
 def oklo(context: Context, port: int) -> Command:
-    return [context.program("demo-server"), "--port", port, "--root", file_root(context)]
+    return [context.program("demo-server"), "--port", port]
+
+
+def oklo_with_files(context: Context, port: int) -> Command:
+    """A file route leaves clients only half of the descriptors, so other rows go without."""
+    return [*oklo(context, port), "--root", file_root(context)]
 
 
 def floor(context: Context, port: int) -> Command:
@@ -47,8 +52,9 @@ def evhttp(context: Context, port: int) -> Command:
     return [context.program("libevent-server"), port]
 
 
-FILE_SERVERS: dict[str, Server] = {OKLO: oklo, "nginx": nginx, "h2o": h2o}
-SERVERS: dict[str, Server] = {**FILE_SERVERS, "evhttp": evhttp}
+FULL_SERVERS: dict[str, Server] = {OKLO: oklo, "nginx": nginx, "h2o": h2o}
+FILE_SERVERS: dict[str, Server] = {**FULL_SERVERS, OKLO: oklo_with_files}
+SERVERS: dict[str, Server] = {**FULL_SERVERS, "evhttp": evhttp}
 WITH_FLOOR: dict[str, Server] = {OKLO: oklo, FLOOR: floor, **SERVERS}
 
 

@@ -6,7 +6,7 @@ from ..harness.load import file_cpu, server_cpu
 from ..harness.model import Context, Measure, Row, scaling
 from ..harness.process import Command
 from ..harness.requests import GREETING_SIZE, Traffic, connections_for, download, head
-from ..harness.servers import Server, oklo
+from ..harness.servers import Server, oklo, oklo_with_files
 
 SECONDS = 0.3
 BODY_SIZES = [0, *(10 ** power for power in range(3, 9)), 1 << 30]
@@ -69,7 +69,7 @@ ROWS = [
     row("echo", "Bytes streamed both ways", BODY_SIZES, oklo,
         lambda size: upload("/echo", size, size)),
     scaling("files", "Bytes of a static file", "µs", BODY_SIZES,
-            lambda size: file_cpu(oklo, size, SECONDS)),
+            lambda size: file_cpu(oklo_with_files, size, SECONDS)),
     row("chunks", "One-byte chunks, echoed", [10_000, 100_000], oklo, in_chunks),
     row("drip", "Bytes of a head, sent one at a time", [1000, 10_000], oklo, dripped),
     row("connections", "Busy connections", [100, 1000, 10_000], oklo,

@@ -5,7 +5,7 @@ from functools import cache
 from ..harness.load import each, file_cpu, server_cpu, under_load
 from ..harness.model import FLOOR, OKLO, Context, Failure, Measure, Row, never_behind
 from ..harness.requests import Traffic, download, head
-from ..harness.servers import FILE_SERVERS, WITH_FLOOR, Server, floor, h2o, oklo
+from ..harness.servers import FILE_SERVERS, FULL_SERVERS, WITH_FLOOR, Server, floor, h2o, oklo
 
 GIBIBYTE = 1 << 30
 BUSY = Traffic(connections=10_000)
@@ -39,7 +39,7 @@ def p99(name: str, title: str, traffic: Traffic) -> Row:
     def measure(server: Server) -> Measure:
         return lambda context: under_load(context, server, traffic, 1).p99 * 1e3
 
-    candidates = each(FILE_SERVERS, measure)
+    candidates = each(FULL_SERVERS, measure)
     return Row(name, title, "ms", candidates | {FLOOR: measure(floor)},
                lead=never_behind(candidates))
 
@@ -48,9 +48,9 @@ ROWS = [
     beside_floor("keep-alive", "Server CPU per request, 100 connections", Traffic(), 0.02),
     beside_floor("pipelined", "Server CPU per request, pipelined 16 deep", Traffic(depth=16), 0.03),
     beside_peers("reconnect", "Server CPU, a connection per request", "µs",
-                 each(FILE_SERVERS, lambda server: server_cpu(server, CLOSING))),
+                 each(FULL_SERVERS, lambda server: server_cpu(server, CLOSING))),
     beside_peers("busy", "Server CPU per request, 10,000 connections", "µs",
-                 each(FILE_SERVERS, lambda server: server_cpu(server, BUSY))),
+                 each(FULL_SERVERS, lambda server: server_cpu(server, BUSY))),
     p99("p99", "99th percentile of latency, 100 connections", Traffic()),
     p99("p99-busy", "99th percentile of latency, 10,000 connections", BUSY),
     beside_peers("file-1k", "Server CPU per file of 1 KiB", "µs",
