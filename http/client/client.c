@@ -31,7 +31,6 @@ static OKLO_INLINE void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, siz
     clear(loop, &fetch->body, kept);
     clear(loop, &fetch->socket, kept);
     clear(loop, &fetch->label, kept);
-    clear(loop, &fetch->scratch, kept);
 }
 
 static void free_reader(oklo_loop *loop, oklo_fetch_reader *reader) {
@@ -90,7 +89,11 @@ static void free_client(oklo_resource *resource) {
     oklo_loop_free(loop, client);
 }
 
-void oklo_client_drop_reference(oklo_http_client *client) {
+void oklo_client_hold(oklo_http_client *client) {
+    client->references++;
+}
+
+void oklo_client_release(oklo_http_client *client) {
     if (!--client->references)
         free_client(&client->resource);
 }
@@ -98,10 +101,10 @@ void oklo_client_drop_reference(oklo_http_client *client) {
 static bool cancel_fetches(oklo_resource *resource) {
     oklo_http_client *client = OKLO_CONTAINER_OF(resource, oklo_http_client, resource);
     bool any = !oklo_list_is_empty(&client->fetches);
-    client->references++; /* A callback may destroy the client. */
+    oklo_client_hold(client); /* A callback may destroy the client. */
     while (!oklo_list_is_empty(&client->fetches))
         oklo_fetch_finish(OKLO_LIST_FIRST(&client->fetches, oklo_http_fetch, link), -ECANCELED);
-    oklo_client_drop_reference(client);
+    oklo_client_release(client);
     return any;
 }
 
@@ -113,7 +116,7 @@ void oklo_http_client_destroy(oklo_http_client *client) {
     for (oklo_link *link = client->fetches.previous; link != &client->fetches;
          link = link->previous)
         oklo_http_fetch_cancel(OKLO_CONTAINER_OF(link, oklo_http_fetch, link));
-    oklo_client_drop_reference(client);
+    oklo_client_release(client);
 }
 
 /* ---- Fetches ---- */
@@ -130,7 +133,7 @@ oklo_http_fetch *oklo_client_take_fetch(oklo_http_client *client) {
     fetch->response.sent = false;
     fetch->response.timings = (oklo_http_timings){0};
     fetch->client = client;
-    client->references++;
+    oklo_client_hold(client);
     oklo_list_append(&client->fetches, &fetch->link);
     return fetch;
 }
@@ -146,7 +149,7 @@ void oklo_client_give_fetch(oklo_http_fetch *fetch) {
     } else {
         free_fetch(client->loop, fetch);
     }
-    oklo_client_drop_reference(client);
+    oklo_client_release(client);
 }
 
 /* ---- Beginning ---- */
@@ -213,6 +216,10 @@ int oklo_http_client_create(oklo_http_client **result, oklo_loop *loop,
     oklo_resource_attach(loop, &client->resource, &type);
     *result = client;
     return 0;
+}
+
+oklo_loop *oklo_http_client_loop(const oklo_http_client *client) {
+    return client->loop;
 }
 
 oklo_pool *oklo_http_client_pool(const oklo_http_client *client) {

@@ -9,10 +9,9 @@
 #include "../../net/buffer.h"
 #include "../../reactor/resource_private.h"
 #include "../../reactor/support/spares_private.h"
-#include "../client.h"
 #include "../parser.h"
-#include "../url.h"
 #include "../wire/method_private.h"
+#include "adapter_private.h"
 
 struct oklo_http_client {
     oklo_resource resource;
@@ -76,9 +75,8 @@ struct oklo_http_fetch {
     oklo_buffer url_text; /* A string, without userinfo. */
     oklo_buffer fields;   /* The caller's, as lines ready to send. */
     oklo_buffer body;
-    oklo_buffer socket;  /* The string "unix:PATH", or empty. */
-    oklo_buffer label;   /* The string "host:port", for a connection that the fetch secures. */
-    oklo_buffer scratch; /* For a layer above to keep its state in. */
+    oklo_buffer socket; /* The string "unix:PATH", or empty. */
+    oklo_buffer label;  /* The string "host:port", for a connection that the fetch secures. */
 
     oklo_link link;
     oklo_http_client *client;
@@ -101,7 +99,7 @@ struct oklo_http_fetch {
     int error; /* For the on_done that `task` will call. */
     bool no_redirects, wants_close, paused;
     bool no_retry; /* A layer above makes its own. */
-    bool verbatim; /* url.path, which url_text holds, is the whole target. */
+    bool is_raw;   /* url.path, which url_text holds, is the whole target. */
     oklo_fetch_reader *reader;
 
     oklo_lease lease;
@@ -110,20 +108,7 @@ struct oklo_http_fetch {
     oklo_http_response response;
 };
 
-/* A request as a service gives it, to go out with nothing changed or added but a missing Host. The
- * options' URL is then `origin` as text, and both are borrowed. Their body may be the start of a
- * streamed one, which waits in fetch->body for the caller to write it. */
-typedef struct oklo_fetch_verbatim {
-    const oklo_url *origin;
-    oklo_slice method, target; /* The target has been checked, as have the fields. */
-    size_t scratch_size;
-    bool no_retry, on_new_connection;
-} oklo_fetch_verbatim;
-
 /* ---- client.c ---- */
-
-/* It may free the client. */
-void oklo_client_drop_reference(oklo_http_client *client);
 
 /* NULL if there is no memory. Giving a fetch back may free the client. */
 oklo_http_fetch *oklo_client_take_fetch(oklo_http_client *client);
@@ -134,13 +119,6 @@ void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader
 /* ---- fetch.c ---- */
 
 void oklo_fetch_set_up_handlers(oklo_http_client *client);
-
-/* oklo_http_fetch_start, where `verbatim` may be NULL. */
-int oklo_fetch_start(oklo_http_fetch **fetch, oklo_http_client *client,
-                     const oklo_http_fetch_options *options, const oklo_fetch_verbatim *verbatim);
-
-/* Forgets the options' deadline. The client's timeouts still apply. */
-void oklo_fetch_lift_deadline(oklo_http_fetch *fetch);
 
 /* Gives the stream the read timeout that the fetch's state calls for. */
 void oklo_fetch_watch_stream(oklo_http_fetch *fetch);
@@ -155,13 +133,10 @@ void oklo_fetch_end_attempt(oklo_http_fetch *fetch, bool reusable);
 void oklo_fetch_try_again(oklo_http_fetch *fetch, bool on_new_connection);
 void oklo_fetch_finish(oklo_http_fetch *fetch, int error);
 
-/* Ends the attempt now, and calls on_done once the current callback is over. */
-void oklo_fetch_fail_later(oklo_http_fetch *fetch, int error);
-
 /* ---- fetch_options.c ---- */
 
 int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_options *options,
-                            const oklo_fetch_verbatim *verbatim);
+                            const oklo_raw_request *raw);
 
 /* Parses url_text, and moves any userinfo from there to an Authorization field. */
 int oklo_fetch_adopt_url(oklo_http_fetch *fetch);

@@ -127,6 +127,15 @@ void oklo_http_fetch_cancel(oklo_http_fetch *fetch) {
     oklo_fetch_fail_later(fetch, -ECANCELED);
 }
 
+void oklo_fetch_refuse_response(oklo_http_fetch *fetch) {
+    if (fetch->state != OKLO_FETCH_SENDING)
+        oklo_http_fetch_cancel(fetch);
+}
+
+const oklo_http_response *oklo_fetch_response(const oklo_http_fetch *fetch) {
+    return &fetch->response;
+}
+
 /* ---- Attempts ---- */
 
 static void on_lease(oklo_lease *lease, int error) {
@@ -172,7 +181,7 @@ void oklo_fetch_try_again(oklo_http_fetch *fetch, bool on_new_connection) {
 }
 
 int oklo_fetch_start(oklo_http_fetch **result, oklo_http_client *client,
-                     const oklo_http_fetch_options *options, const oklo_fetch_verbatim *verbatim) {
+                     const oklo_http_fetch_options *options, const oklo_raw_request *raw) {
     if (result)
         *result = NULL;
     if (client->destroyed || oklo_loop_is_closing(client->loop))
@@ -182,7 +191,7 @@ int oklo_fetch_start(oklo_http_fetch **result, oklo_http_client *client,
         return -ENOMEM;
     /* The caller may have worked or blocked for long, and that is not the server's time. */
     fetch->phase_began = oklo_loop_read_clock(client->loop);
-    int error = oklo_fetch_copy_options(fetch, options, verbatim);
+    int error = oklo_fetch_copy_options(fetch, options, raw);
     if (!error)
         error = begin_attempt(fetch);
     if (error)

@@ -143,28 +143,26 @@ static int copy_request_line(oklo_http_fetch *fetch, const oklo_http_fetch_optio
     return error ? error : oklo_fetch_adopt_url(fetch);
 }
 
-static int copy_verbatim(oklo_http_fetch *fetch, const char *url,
-                         const oklo_fetch_verbatim *verbatim) {
+static int copy_raw(oklo_http_fetch *fetch, const char *url, const oklo_raw_request *raw) {
     oklo_loop *loop = fetch->client->loop;
-    if (oklo_buffer_append(loop, &fetch->url_text, verbatim->target.data, verbatim->target.size) ||
-        oklo_buffer_reserve(loop, &fetch->scratch, verbatim->scratch_size))
+    if (oklo_buffer_append(loop, &fetch->url_text, raw->target.data, raw->target.size))
         return -ENOMEM;
-    fetch->verbatim = true;
-    fetch->no_retry = verbatim->no_retry;
-    fetch->lease.fresh = verbatim->on_new_connection;
+    fetch->is_raw = true;
+    fetch->no_retry = raw->no_retry;
+    fetch->lease.fresh = raw->on_new_connection;
     fetch->known_fields |= OKLO_FETCH_ACCEPT | OKLO_FETCH_USER_AGENT;
     fetch->response.url = url;
-    fetch->url = *verbatim->origin;
+    fetch->url = *raw->origin;
     fetch->url.path = oklo_buffer_slice(&fetch->url_text);
-    return copy_method(fetch, verbatim->method);
+    return copy_method(fetch, raw->method);
 }
 
 int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_options *options,
-                            const oklo_fetch_verbatim *verbatim) {
+                            const oklo_raw_request *raw) {
     bool body_is_unclear = options->on_drain
                                ? options->body.size > 0
                                : options->body_length && options->body_length != options->body.size;
-    if (!options->url || !options->on_done || (body_is_unclear && !verbatim))
+    if (!options->url || !options->on_done || (body_is_unclear && !raw))
         return -EINVAL;
     fetch->method = oklo_slice_of("GET");
     fetch->on_drain = options->on_drain;
@@ -177,12 +175,13 @@ int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_option
     fetch->body_length = options->on_drain
                              ? OKLO_OR_DEFAULT(options->body_length, OKLO_HTTP_UNKNOWN_LENGTH)
                              : options->body.size;
+    if (options->body.size > fetch->body_length)
+        return OKLO_EBODY_LENGTH;
 
     oklo_loop *loop = fetch->client->loop;
-    int error = options->fields.count ? copy_fields(fetch, options->fields, verbatim) : 0;
+    int error = options->fields.count ? copy_fields(fetch, options->fields, raw) : 0;
     if (!error)
-        error = verbatim ? copy_verbatim(fetch, options->url, verbatim)
-                         : copy_request_line(fetch, options);
+        error = raw ? copy_raw(fetch, options->url, raw) : copy_request_line(fetch, options);
     if (!error && options->unix_socket)
         error = copy_socket(fetch, options->unix_socket);
     if (!error && options->body.size)

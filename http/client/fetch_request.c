@@ -42,7 +42,8 @@ static void end_upload(oklo_http_fetch *fetch) {
     await_sending(fetch);
 }
 
-static void write_whole_body(oklo_http_fetch *fetch) {
+/* Writes the copied body, which is all of it or the start of a streamed one, and asks for more. */
+static void write_body(oklo_http_fetch *fetch) {
     while (fetch->body_written < fetch->body.size) {
         size_t written = (size_t)fetch->body_written;
         size_t size = OKLO_MIN(fetch->body.size - written, PIECE_SIZE);
@@ -50,7 +51,10 @@ static void write_whole_body(oklo_http_fetch *fetch) {
             write_piece(fetch, fetch->body.data + written, size))
             return;
     }
-    end_upload(fetch);
+    if (fetch->on_drain)
+        fetch->on_drain(fetch, fetch->context);
+    else
+        end_upload(fetch);
 }
 
 static bool awaits_first_drain(const oklo_http_fetch *fetch) {
@@ -66,12 +70,10 @@ static bool is_uploading(const oklo_http_fetch *fetch) {
 void oklo_fetch_on_drain(oklo_stream *stream, void *context) {
     (void)stream;
     oklo_http_fetch *fetch = context;
-    if ((fetch->state == OKLO_FETCH_SENDING && oklo_fetch_complete(fetch)) || !is_uploading(fetch))
+    if (fetch->state == OKLO_FETCH_SENDING && oklo_fetch_complete(fetch))
         return;
-    if (fetch->on_drain)
-        fetch->on_drain(fetch, fetch->context);
-    else
-        write_whole_body(fetch);
+    if (is_uploading(fetch))
+        write_body(fetch);
 }
 
 static void on_first_drain(oklo_loop *loop, oklo_task *task) {
@@ -133,7 +135,7 @@ static char *put_request_line(char *out, const oklo_http_fetch *fetch, bool to_p
     out = oklo_put_text(oklo_put_slice(out, fetch->method), " ");
     if (to_proxy)
         out = oklo_put_slice(oklo_put_text(out, "http://"), url->authority);
-    if (fetch->verbatim)
+    if (fetch->is_raw)
         out = oklo_put_slice(out, url->path);
     else
         out += oklo_url_target(url, out, oklo_url_target_size(url));
@@ -197,5 +199,5 @@ void oklo_fetch_send_request(oklo_http_fetch *fetch) {
     if (fetch->on_drain)
         oklo_task_defer(fetch->client->loop, &fetch->task, on_first_drain);
     else if (fetch->body_length)
-        write_whole_body(fetch);
+        write_body(fetch);
 }

@@ -1,7 +1,12 @@
 #include "../future.h"
 
-#include "../client/client_private.h"
 #include "../wire/copy_private.h"
+
+typedef struct pending_fetch {
+    oklo_loop *loop;
+    oklo_http_fetch *fetch;
+    oklo_future *promise; /* NULL once nobody is waiting. */
+} pending_fetch;
 
 /* One block: the response, its fields and trailers, and then all of the text. */
 typedef struct owned_response {
@@ -35,38 +40,43 @@ static oklo_result copy_response(oklo_loop *loop, const oklo_http_response *from
     return (oklo_result){.value = to, .destroy = oklo_loop_free};
 }
 
-/* `promise` is NULL once nobody is waiting. */
-static void on_done(const oklo_http_response *response, int error, void *promise) {
-    if (!promise)
-        return;
-    oklo_loop *loop = OKLO_CONTAINER_OF(response, oklo_http_fetch, response)->client->loop;
-    oklo_future_settle(promise, error
-                                    ? (oklo_result){.error = error, .not_started = !response->sent}
-                                    : copy_response(loop, response));
+static void on_done(const oklo_http_response *response, int error, void *context) {
+    pending_fetch *pending = context;
+    oklo_result failure = {.error = error, .not_started = !response->sent};
+    if (pending->promise)
+        oklo_future_settle(pending->promise,
+                           error ? failure : copy_response(pending->loop, response));
+    oklo_loop_free(pending->loop, pending);
 }
 
 static void on_cancel(oklo_loop *loop, void *context) {
     (void)loop;
-    oklo_http_fetch *fetch = context;
-    fetch->context = NULL;
-    oklo_http_fetch_cancel(fetch);
+    pending_fetch *pending = context;
+    pending->promise = NULL;
+    oklo_http_fetch_cancel(pending->fetch);
 }
 
 oklo_future *oklo_http_fetch_future(oklo_http_client *client,
                                     const oklo_http_fetch_options *options) {
+    oklo_loop *loop = oklo_http_client_loop(client);
+    pending_fetch *pending = oklo_loop_allocate(loop, sizeof *pending);
+    if (!pending)
+        return NULL;
     oklo_http_fetch_options whole = *options;
     whole.on_done = on_done;
-    oklo_http_fetch *fetch;
+    whole.context = pending;
     int error = options->on_drain || options->on_head || options->on_body || options->on_done
                     ? -EINVAL
-                    : oklo_http_fetch_start(&fetch, client, &whole);
-    if (error)
-        return oklo_future_of(client->loop, (oklo_result){.error = error, .not_started = true});
-    oklo_future *promise = oklo_future_promise(client->loop, on_cancel, fetch);
-    fetch->context = promise;
-    if (!promise)
-        oklo_http_fetch_cancel(fetch);
-    return promise;
+                    : oklo_http_fetch_start(&pending->fetch, client, &whole);
+    if (error) {
+        oklo_loop_free(loop, pending);
+        return oklo_future_of(loop, (oklo_result){.error = error, .not_started = true});
+    }
+    pending->loop = loop;
+    pending->promise = oklo_future_promise(loop, on_cancel, pending);
+    if (!pending->promise)
+        oklo_http_fetch_cancel(pending->fetch);
+    return pending->promise;
 }
 
 oklo_future *oklo_http_get_future(oklo_http_client *client, const char *url) {

@@ -3,7 +3,8 @@
 #include "../service.h"
 
 #include "../../net/text/text_private.h"
-#include "../client/client_private.h"
+#include "../../reactor/support/spares_private.h"
+#include "../client/adapter_private.h"
 #include "message_private.h"
 
 enum { LARGEST_WHOLE_REPLY = 64 * 1024, ADDRESS_SIZE = OKLO_HOST_SIZE + sizeof "[]:65535" };
@@ -12,10 +13,11 @@ typedef struct endpoint_state {
     oklo_http_client *client;
     oklo_url url;
     const char *unix_socket;
+    oklo_spares calls;
     char name[ADDRESS_SIZE], url_text[sizeof "http://" + ADDRESS_SIZE];
 } endpoint_state;
 
-/* It lives in its fetch's scratch memory, and so ends with on_done. */
+/* It ends with its fetch's on_done. */
 typedef struct endpoint_call {
     oklo_service *service;
     oklo_http_fetch *fetch;
@@ -23,7 +25,6 @@ typedef struct endpoint_call {
     oklo_future *promise;
     oklo_http_message *request, *reply;
     oklo_http_pipe *upload, *download;
-    bool uploading;
     oklo_caller_wait wait;
 } endpoint_call;
 
@@ -51,12 +52,6 @@ static bool wants_upload(endpoint_call *call) {
     return has_room;
 }
 
-/* -EPIPE is no failure of the call: the server has answered, or the fetch is about to say why. */
-static void check_upload(endpoint_call *call, int error) {
-    if (error && error != -EPIPE)
-        oklo_fetch_fail_later(call->fetch, error);
-}
-
 static int on_upload_piece(oklo_slice piece, void *context) {
     endpoint_call *call = context;
     int error = oklo_http_fetch_write(call->fetch, piece.data, piece.size);
@@ -70,21 +65,19 @@ static void on_upload_end(int error, oklo_http_fields trailers, void *context) {
     endpoint_call *call = context;
     call->upload = NULL;
     await_caller(call, error != 0); /* A body that is cut short is the caller's failure. */
-    if (error)
-        oklo_fetch_fail_later(call->fetch, error);
-    else
-        check_upload(call, oklo_http_fetch_end(call->fetch));
+    int failure = error ? error : oklo_http_fetch_end(call->fetch);
+    /* The fetch's -EPIPE is no failure: the server has answered, or on_done will say why. */
+    if (error || (failure && failure != -EPIPE))
+        oklo_fetch_fail_later(call->fetch, failure);
 }
 
 static void on_drain(oklo_http_fetch *fetch, void *context) {
+    (void)fetch;
     static const oklo_http_reader reader = {on_upload_piece, on_upload_end};
     endpoint_call *call = context;
     take_upload(call);
     if (!call->upload)
         return;
-    if (!call->uploading && fetch->body.size)
-        check_upload(call, oklo_http_fetch_write(fetch, fetch->body.data, fetch->body.size));
-    call->uploading = true;
     wants_upload(call);
     oklo_http_pipe_read(call->upload, &reader, call);
 }
@@ -103,7 +96,7 @@ static void succeed(endpoint_call *call) {
 
 /* The fetch must have ended. Running out of time is the fault of whoever has used most of it. */
 static void fail(endpoint_call *call, int error) {
-    const oklo_http_response *response = &call->fetch->response;
+    const oklo_http_response *response = oklo_fetch_response(call->fetch);
     bool out_of_time = error == OKLO_EDEADLINE || error == -ECANCELED;
     oklo_http_message_free(call->service->loop, call->reply);
     settle(call, (oklo_result){.error = error,
@@ -120,8 +113,7 @@ static void on_download_ready(oklo_http_pipe *pipe, int error, void *context) {
         return;
     }
     call->download = NULL;
-    if (call->fetch->state != OKLO_FETCH_SENDING) /* Else nothing is left to refuse. */
-        oklo_http_fetch_cancel(call->fetch);
+    oklo_fetch_refuse_response(call->fetch);
 }
 
 static int stream_reply(endpoint_call *call) {
@@ -148,18 +140,19 @@ static int take_head(endpoint_call *call, const oklo_http_response *response) {
     if (error)
         return error;
     uint64_t length = response->content_length;
-    bool describes_body = response->status == 304 || oklo_slice_is(call->fetch->method, "HEAD");
+    bool describes_body = response->status == 304 || oklo_slice_is(call->request->method, "HEAD");
     call->reply->length = describes_body ? declared_length(response) : length;
     /* A small reply is awaited whole, so that a failure within it can be retried. Not so for a
      * streamed request: it is never retried, and its body may be waiting on the reply. */
     call->reply->is_empty = !length && call->upload;
-    bool is_streamed = length > (call->fetch->on_drain ? 0 : LARGEST_WHOLE_REPLY);
+    bool is_streamed =
+        length > (call->request->spent || call->request->rest ? 0 : LARGEST_WHOLE_REPLY);
     return is_streamed || call->reply->is_empty ? stream_reply(call) : 0;
 }
 
 static void on_head(oklo_http_fetch *fetch, const oklo_http_response *response, void *context) {
     endpoint_call *call = context;
-    if (fetch->upload == OKLO_UPLOAD_OPEN)
+    if (response->status < 300)
         take_upload(call); /* The request is about to stop being ours. */
     else
         close_upload(call);
@@ -201,7 +194,9 @@ static void on_done(const oklo_http_response *response, int error, void *context
         fail(call, error);
     else if (call->promise)
         succeed(call);
-    oklo_service_close(call->service);
+    oklo_service *service = call->service;
+    oklo_spares_give(service->loop, &((endpoint_state *)service->state)->calls, call);
+    oklo_service_close(service);
 }
 
 static void on_cancel(oklo_loop *loop, void *context) {
@@ -212,17 +207,16 @@ static void on_cancel(oklo_loop *loop, void *context) {
     fail(call, -ECANCELED);
 }
 
-static int start_call(endpoint_call **result, oklo_service *service, oklo_http_message *request,
-                      const oklo_context *context) {
-    const endpoint_state *endpoint = service->state;
+static int start_fetch(endpoint_call *call, const oklo_context *context) {
+    const endpoint_state *endpoint = call->service->state;
+    const oklo_http_message *request = call->request;
     /* Under a retry filter the retrying is the filter's alone, or the two would multiply. Its
      * retries avoid the pool, whose other connections may be as stale as the one that failed. */
-    oklo_fetch_verbatim verbatim = {.origin = &endpoint->url,
-                                    .method = request->method,
-                                    .target = request->target,
-                                    .scratch_size = sizeof(endpoint_call),
-                                    .no_retry = context->last_endpoint != NULL,
-                                    .on_new_connection = context->retries > 0};
+    oklo_raw_request raw = {.origin = &endpoint->url,
+                            .method = request->method,
+                            .target = request->target,
+                            .no_retry = context->last_endpoint != NULL,
+                            .on_new_connection = context->retries > 0};
     oklo_http_fetch_options options = {.url = endpoint->url_text,
                                        .fields = request->fields,
                                        .body = request->body,
@@ -231,29 +225,30 @@ static int start_call(endpoint_call **result, oklo_service *service, oklo_http_m
                                        .on_head = on_head,
                                        .on_body = on_body,
                                        .on_done = on_done,
+                                       .context = call,
                                        .no_redirects = true,
                                        .unix_socket = endpoint->unix_socket,
                                        .deadline = context->deadline};
-    oklo_http_fetch *fetch;
-    int error = oklo_fetch_start(&fetch, endpoint->client, &options, &verbatim);
-    if (error)
-        return error;
-    *result = fetch->context = fetch->scratch.data;
-    **result =
-        (endpoint_call){.service = oklo_service_hold(service), .fetch = fetch, .request = request};
-    return 0;
+    return oklo_fetch_start(&call->fetch, endpoint->client, &options, &raw);
 }
 
 static oklo_future *call_endpoint(oklo_service *service, void *request,
                                   const oklo_context *context) {
     if (((oklo_http_message *)request)->spent)
         return oklo_future_failed(service->loop, -EINVAL);
-    if (context->deadline && context->deadline <= oklo_loop_now(service->loop))
+    if (oklo_service_is_late(service, context))
         return oklo_service_refuse(service, OKLO_EDEADLINE);
-    endpoint_call *call;
-    int error = start_call(&call, service, request, context);
-    if (error)
+    endpoint_state *endpoint = service->state;
+    endpoint_call *call = oklo_spares_take(service->loop, &endpoint->calls, sizeof *call);
+    if (!call)
+        return NULL;
+    *call = (endpoint_call){.service = service, .request = request};
+    int error = start_fetch(call, context);
+    if (error) {
+        oklo_spares_give(service->loop, &endpoint->calls, call);
         return oklo_service_refuse(service, error);
+    }
+    oklo_service_hold(service);
     call->promise = oklo_future_promise(service->loop, on_cancel, call);
     if (!call->promise)
         oklo_http_fetch_cancel(call->fetch);
@@ -279,19 +274,25 @@ static int set_address(endpoint_state *endpoint, const char *address) {
 }
 
 static void close_endpoint(oklo_service *service) {
-    oklo_client_drop_reference(((endpoint_state *)service->state)->client);
+    oklo_client_release(((endpoint_state *)service->state)->client);
+}
+
+static void free_endpoint(oklo_service *service) {
+    oklo_spares_free(service->loop, &((endpoint_state *)service->state)->calls);
 }
 
 int oklo_http_endpoint_create(oklo_service **service, oklo_http_client *client,
                               const char *address) {
-    static const oklo_service_type type = {
-        .call = call_endpoint, .close = close_endpoint, .state_size = sizeof(endpoint_state)};
-    int error = oklo_service_create(service, client->loop, &type);
+    static const oklo_service_type type = {.call = call_endpoint,
+                                           .close = close_endpoint,
+                                           .free = free_endpoint,
+                                           .state_size = sizeof(endpoint_state)};
+    int error = oklo_service_create(service, oklo_http_client_loop(client), &type);
     if (error)
         return error;
     endpoint_state *endpoint = (*service)->state;
     endpoint->client = client;
-    client->references++;
+    oklo_client_hold(client);
     (*service)->protocol = &oklo_http_protocol;
     (*service)->name = endpoint->name;
     error = set_address(endpoint, address);
