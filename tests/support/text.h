@@ -9,6 +9,7 @@
 /* A string literal that may have NUL in it, as the initializer of a slice. */
 #define BYTES(literal)                                                                             \
     { literal, sizeof(literal) - 1 }
+#define S(literal) ((oklo_slice)BYTES(literal))
 
 /* The string lasts for the next 15 calls. */
 __attribute__((format(printf, 1, 2))) const char *test_format(const char *format, ...);

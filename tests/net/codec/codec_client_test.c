@@ -1,5 +1,6 @@
-#include "../../support/http/scripted.h"
 #include "../../support/net/line_codec.h"
+#include "../../support/net/raw_peer.h"
+#include "../../support/net/watched_call.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ static raw_peer peer;
 static watched_call calls[4];
 
 static void start(oklo_codec_client_options options) {
-    endpoint = scripted_listen();
+    endpoint = peer_server_open();
     assert_ok(oklo_codec_client_create(&client, loop, &line_client_codec, &endpoint, &options));
 }
 
@@ -23,7 +24,7 @@ static void start_pipelined(void) {
 
 static void stop(void) {
     peer_close(&peer);
-    scripted_stop();
+    peer_server_close();
 }
 
 static void call(size_t index, char *text) {
@@ -40,7 +41,7 @@ static void fill_pipeline(void) {
     call(0, "a");
     call(1, "b");
     call(2, "c");
-    scripted_accept(&peer);
+    peer_accept(&peer);
     peer_expect(&peer, "a\nb\n");
     peer_expect_silence(&peer);
 }
@@ -54,7 +55,7 @@ static void exchange(void) {
 static void expect_new_connection(void) {
     call(3, "next");
     peer_close(&peer);
-    scripted_accept(&peer);
+    peer_accept(&peer);
     exchange();
 }
 
@@ -92,7 +93,7 @@ TEST(a_pipeline_keeps_its_order_and_its_depth) {
     peer_send(&peer, "\nC\n");
     expect_reply(1, "B");
     expect_reply(2, "C");
-    ck_assert(!scripted_has_caller());
+    ck_assert(!peer_server_has_caller());
     stop();
 }
 END_TEST
@@ -101,10 +102,10 @@ TEST(serial_calls_each_take_a_connection_or_wait_for_one) {
     start((oklo_codec_client_options){.max_connections = 2});
     raw_peer first;
     call(0, "a");
-    scripted_accept(&first);
+    peer_accept(&first);
     call(1, "b");
     call(2, "c");
-    scripted_accept(&peer);
+    peer_accept(&peer);
     peer_expect(&first, "a\n");
     peer_expect(&peer, "b\n");
     peer_expect_silence(&peer);
@@ -151,7 +152,7 @@ static void close_counter(void *session) {
 TEST(calls_that_alternate_between_services_leave_in_one_send_each) {
     static const oklo_transport counter = {open_counter, succeed, read_plainly,
                                            count_write,  succeed, close_counter};
-    endpoint = scripted_listen();
+    endpoint = peer_server_open();
     endpoint.transport = &counter;
     oklo_service *clients[2];
     raw_peer peers[2];
@@ -159,7 +160,7 @@ TEST(calls_that_alternate_between_services_leave_in_one_send_each) {
         assert_ok(oklo_codec_client_create(&clients[i], loop, &line_client_codec, &endpoint,
                                            &(oklo_codec_client_options){.max_pipeline = 8}));
         ck_assert_ptr_nonnull(oklo_service_call(clients[i], "first", NULL));
-        scripted_accept(&peers[i]);
+        peer_accept(&peers[i]);
         peer_expect(&peers[i], "first\n");
     }
     writes = 0;
@@ -170,7 +171,7 @@ TEST(calls_that_alternate_between_services_leave_in_one_send_each) {
         peer_close(&peers[i]);
     }
     ck_assert_int_eq(writes, 2);
-    scripted_stop();
+    peer_server_close();
 }
 END_TEST
 
@@ -178,7 +179,7 @@ TEST(an_idle_client_keeps_its_connection_but_not_the_loop) {
     test_keep_spares();
     start((oklo_codec_client_options){0});
     call(3, "next");
-    scripted_accept(&peer);
+    peer_accept(&peer);
     exchange();
     assert_ok(oklo_loop_run(loop));
     call(3, "next");
@@ -195,7 +196,7 @@ TEST(closing_lets_calls_finish_and_then_hangs_up) {
     start_pipelined();
     call(3, "next");
     oklo_service_close(client);
-    scripted_accept(&peer);
+    peer_accept(&peer);
     exchange();
     peer_expect_end(&peer);
     stop();
@@ -208,7 +209,7 @@ TEST(a_shared_pool_passes_connections_between_clients) {
     oklo_codec_client_options options = {.pool = pool};
     start(options);
     call(3, "next");
-    scripted_accept(&peer);
+    peer_accept(&peer);
     exchange();
     oklo_service_close(client);
     assert_ok(oklo_codec_client_create(&client, loop, &line_client_codec, &endpoint, &options));
@@ -222,7 +223,7 @@ TEST_EACH(a_oneway_call_succeeds_once_it_has_all_been_sent, 1, 3) {
     start((oklo_codec_client_options){.max_pipeline = (size_t)_i});
     char *text = long_line('!', BIG);
     call(0, text);
-    scripted_accept(&peer);
+    peer_accept(&peer);
     test_settle();
     ck_assert(!calls[0].is_done);
     oklo_service_close(client);
@@ -239,7 +240,7 @@ TEST_EACH(an_early_success_waits_for_its_request_and_fails_if_that_is_cut, 0, 4)
     start((oklo_codec_client_options){.max_pipeline = 1 + (size_t)_i % 2});
     char *text = long_line('x', BIG);
     call(0, text);
-    scripted_accept(&peer);
+    peer_accept(&peer);
     test_settle();
     ck_assert_uint_eq(peer_offer(&peer, "A\n", 2), 2);
     test_settle();
@@ -247,7 +248,7 @@ TEST_EACH(an_early_success_waits_for_its_request_and_fails_if_that_is_cut, 0, 4)
     if (_i / 2) {
         peer_reset(&peer);
         ck_assert_int_ne(await_outcome(&calls[0]), 0);
-        scripted_stop();
+        peer_server_close();
     } else {
         oklo_service_close(client);
         peer.discards = true;
@@ -270,7 +271,7 @@ static void reply_and_reset(oklo_loop *current, oklo_task *task) {
 TEST_EACH(a_whole_reply_is_delivered_though_a_later_send_meets_a_reset, 0, 2) {
     start_pipelined();
     call(0, "a");
-    scripted_accept(&peer);
+    peer_accept(&peer);
     peer_expect(&peer, "a\n");
     oklo_task task = {0};
     oklo_task_defer(loop, &task, reply_and_reset);
@@ -279,7 +280,7 @@ TEST_EACH(a_whole_reply_is_delivered_though_a_later_send_meets_a_reset, 0, 2) {
     expect_reply(0, "A");
     ck_assert_int_ne(await_outcome(&calls[1]), 0);
     free(text);
-    scripted_stop();
+    peer_server_close();
 }
 END_TEST
 
@@ -289,7 +290,7 @@ TEST(requests_are_not_copied_faster_than_the_server_reads) {
     char *text = long_line('x', SIZE - 1);
     for (size_t i = 0; i < CALLS; i++)
         ck_assert_ptr_nonnull(oklo_service_call(client, text, NULL));
-    scripted_accept(&peer);
+    peer_accept(&peer);
     test_settle();
     peer.discards = true;
     while (peer.received < SIZE * CALLS)
@@ -306,10 +307,10 @@ TEST(what_is_refused_is_never_sent) {
     start((oklo_codec_client_options){.max_pending = 1, .max_frame = 5});
     expect_refusal(oklo_service_call(client, "a\nb", NULL), -EINVAL);
     expect_refusal(oklo_service_call(client, "12345", NULL), OKLO_EFRAME_TOO_LARGE);
-    ck_assert(!scripted_has_caller());
+    ck_assert(!peer_server_has_caller());
     call(3, "next");
     expect_refusal(oklo_service_call(client, "more", NULL), OKLO_EQUEUE_FULL);
-    scripted_accept(&peer);
+    peer_accept(&peer);
     exchange();
     stop();
     test_settle();
@@ -332,7 +333,7 @@ static const struct {
 TEST_EACH(a_fault_fails_the_connections_calls_and_no_later_one, 0, COUNT(faults)) {
     start((oklo_codec_client_options){.max_pipeline = 2, .max_frame = 8});
     fill_pipeline();
-    scripted_send(&peer, faults[_i].sent);
+    peer_send_slice(&peer, faults[_i].sent);
     if (faults[_i].closes)
         peer_shutdown(&peer);
     await_failure(&calls[0], faults[_i].error, false);
@@ -386,7 +387,7 @@ TEST(waiting_for_a_connection_times_out) {
     start((oklo_codec_client_options){.max_connections = 1});
     call(0, "a");
     call(1, "b");
-    scripted_accept(&peer);
+    peer_accept(&peer);
     pass_time(OKLO_SECOND);
     test_advance_clock(9 * OKLO_SECOND);
     await_failure(&calls[1], OKLO_ECONNECT_TIMEOUT, true);
@@ -399,7 +400,7 @@ TEST(a_server_that_does_not_read_times_a_oneway_call_out) {
     start_pipelined();
     char *text = long_line('!', BIG);
     call(0, text);
-    scripted_accept(&peer);
+    peer_accept(&peer);
     test_settle();
     pass_time(11 * OKLO_SECOND);
     await_failure(&calls[0], OKLO_ERESPONSE_TIMEOUT, false);
@@ -440,14 +441,14 @@ TEST_EACH(cancelling_at_any_turn_lets_go_of_the_request_and_the_loop, 0, 10) {
     free(text);
     assert_ok(oklo_loop_run(loop));
     ck_assert(calls[0].is_done && calls[0].result.cancelled);
-    scripted_stop();
+    peer_server_close();
 }
 END_TEST
 
 TEST_EACH(a_cancelled_calls_late_reply_goes_to_no_one, 1, 3) {
     start((oklo_codec_client_options){.max_pipeline = (size_t)_i});
     call(0, "a");
-    scripted_accept(&peer);
+    peer_accept(&peer);
     peer_expect(&peer, "a\n");
     oklo_future_cancel(calls[0].future);
     test_settle();
@@ -474,6 +475,6 @@ TEST_EACH(teardown_at_any_turn_cancels_each_call_once, 0, 20) {
     test_destroy_loop();
     for (size_t i = 0; i < 3; i++)
         assert_error(calls[i].result.error, -ECANCELED);
-    scripted_stop();
+    peer_server_close();
 }
 END_TEST

@@ -1,6 +1,8 @@
-#include "../../support/http/scripted.h"
 #include "../../support/http/transcript.h"
 #include "../../support/net/line_codec.h"
+#include "../../support/net/raw_peer.h"
+#include "../../support/net/watched_call.h"
+#include "../../support/text.h"
 
 #include <oklo/net/service/filters.h>
 #include <stdio.h>
@@ -171,7 +173,7 @@ TEST_EACH(a_bad_frame_ends_its_connection_alone, 0, 2) {
     start_holding((oklo_codec_server_options){.max_frame = 8}, "hold\n", 1);
     raw_peer other;
     peer_connect(&other, oklo_codec_server_address(server));
-    scripted_send(&peer, _i ? S("12345678") : S("\0\nnever\n"));
+    peer_send_slice(&peer, _i ? S("12345678") : S("\0\nnever\n"));
     expect_end();
     ck_assert(held[0].is_cancelled && call_count == 1);
     peer_send(&other, "1234567\n");

@@ -1,4 +1,6 @@
-#include "../../support/http/scripted.h"
+#include "../../support/net/raw_peer.h"
+#include "../../support/net/watched_call.h"
+#include "../../support/text.h"
 
 #include <oklo/net/codec/thrift.h>
 
@@ -16,25 +18,25 @@ static watched_call call;
 /* ---- The client ---- */
 
 static void start_client(void) {
-    oklo_endpoint endpoint = scripted_listen();
+    oklo_endpoint endpoint = peer_server_open();
     assert_ok(oklo_thrift_client_create(&client, loop, &endpoint, NULL));
     watch_call(&call, oklo_thrift_call(client, "echo", S("ab\0")));
-    scripted_accept(&peer);
-    scripted_expect(&peer, S(STRICT("\23", "\1", "\1", "ab\0")));
+    peer_accept(&peer);
+    peer_expect_slice(&peer, S(STRICT("\23", "\1", "\1", "ab\0")));
 }
 
 static void stop_client(void) {
     oklo_result_free(loop, &call.result);
     oklo_service_close(client);
     peer_close(&peer);
-    scripted_stop();
+    peer_server_close();
 }
 
 TEST_EACH(a_reply_may_have_either_form_and_be_split_anywhere, 0, 2) {
     oklo_slice frame = _i ? S(OLD("\17", "\2", "\1", "c\0")) : S(STRICT("\22", "\2", "\1", "c\0"));
     for (size_t cut = 0; cut < frame.size; cut++) {
         start_client();
-        scripted_send_split(&peer, frame, cut);
+        peer_send_split(&peer, frame, cut);
         oklo_thrift_reply *reply = await_call(&call, 0);
         ck_assert(oklo_slice_equals(reply->result, S("c\0")));
         stop_client();
@@ -44,13 +46,13 @@ END_TEST
 
 TEST(an_exception_carries_its_kind_and_text_and_the_connection_goes_on) {
     start_client();
-    scripted_send(&peer, S(STRICT("\42", "\3", "\1", EXCEPTION_BODY("\3", "n\no", "\6"))));
+    peer_send_slice(&peer, S(STRICT("\42", "\3", "\1", EXCEPTION_BODY("\3", "n\no", "\6"))));
     oklo_thrift_reply *reply = await_call(&call, OKLO_EREMOTE);
     ck_assert_int_eq(reply->exception, OKLO_THRIFT_INTERNAL_ERROR);
     ck_assert_str_eq(reply->text, "n?o");
     oklo_result_free(loop, &call.result);
     watch_call(&call, oklo_thrift_call_oneway(client, "echo", S("\0")));
-    scripted_expect(&peer, S(STRICT("\21", "\4", "\2", "\0")));
+    peer_expect_slice(&peer, S(STRICT("\21", "\4", "\2", "\0")));
     ck_assert_ptr_null(await_call(&call, 0));
     expect_refusal(oklo_thrift_call(client, "", S("\0")), -EINVAL);
     expect_refusal(oklo_thrift_call(client, "echo", S("")), -EINVAL);
@@ -85,7 +87,7 @@ TEST(a_reply_that_is_not_the_calls_fails_it) {
     };
     for (size_t i = 0; i < COUNT(frames); i++) {
         start_client();
-        scripted_send(&peer, frames[i]);
+        peer_send_slice(&peer, frames[i]);
         await_failure(&call, i < COUNT(frames) - 1 ? OKLO_EFRAME : OKLO_EFRAME_TOO_LARGE, false);
         stop_client();
     }
@@ -123,9 +125,9 @@ TEST(requests_may_have_either_form_and_be_split_anywhere) {
     oklo_slice frames = S(STRICT("\22", "\1", "\7", "a\0") STRICT("\21", "\4", "\10", "\0")
                               OLD("\17", "\1", "\11", "b\0"));
     for (size_t cut = 0; cut < frames.size; cut++) {
-        scripted_send_split(&peer, frames, cut);
-        scripted_expect(&peer,
-                        S(STRICT("\22", "\2", "\7", "a\0") STRICT("\22", "\2", "\11", "b\0")));
+        peer_send_split(&peer, frames, cut);
+        peer_expect_slice(&peer,
+                          S(STRICT("\22", "\2", "\7", "a\0") STRICT("\22", "\2", "\11", "b\0")));
     }
     ck_assert_uint_eq(oneway_calls, frames.size);
     peer_close(&peer);
@@ -138,7 +140,7 @@ TEST(a_bad_request_closes_its_connection) {
                            S("\x80\1\0\1"), S("GET / HTTP/1.1\r\n")};
     for (size_t i = 0; i < COUNT(frames); i++) {
         peer_connect(&peer, oklo_codec_server_address(server));
-        scripted_send(&peer, frames[i]);
+        peer_send_slice(&peer, frames[i]);
         peer_expect_end(&peer);
         peer_close(&peer);
     }

@@ -45,6 +45,35 @@ int peer_connect_pair(raw_peer *peer) {
     return fd;
 }
 
+/* ---- Playing a server ---- */
+
+static int server_fd;
+
+static bool is_readable(int fd) {
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+}
+
+oklo_endpoint peer_server_open(void) {
+    oklo_address address;
+    server_fd = peer_listen(&address);
+    return (oklo_endpoint){.host = "127.0.0.1", .port = oklo_address_port(&address)};
+}
+
+void peer_server_close(void) {
+    close(server_fd);
+}
+
+bool peer_server_has_caller(void) {
+    return is_readable(server_fd);
+}
+
+void peer_accept(raw_peer *peer) {
+    while (!peer_server_has_caller())
+        assert_ok(oklo_loop_step(loop, OKLO_MILLISECOND));
+    peer_adopt(peer, accept(server_fd, NULL, NULL));
+    set_option(peer->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
 /* ---- Sending ---- */
 
 size_t peer_offer(raw_peer *peer, const void *data, size_t size) {
@@ -64,6 +93,19 @@ void peer_send_bytes(raw_peer *peer, const void *data, size_t size) {
 
 void peer_send(raw_peer *peer, const char *text) {
     peer_send_bytes(peer, text, strlen(text));
+}
+
+void peer_send_slice(raw_peer *peer, oklo_slice bytes) {
+    peer_send_bytes(peer, bytes.data, bytes.size);
+}
+
+void peer_send_split(raw_peer *peer, oklo_slice bytes, size_t cut) {
+    for (size_t sent = 0, size = cut ? cut : 1; sent < bytes.size;) {
+        peer_send_bytes(peer, bytes.data + sent, size);
+        assert_ok(oklo_loop_step(loop, 0));
+        sent += size;
+        size = cut ? bytes.size - sent : 1;
+    }
 }
 
 size_t peer_flood(raw_peer *peer, const void *data, size_t size, size_t most) {
@@ -96,8 +138,7 @@ size_t peer_receive(raw_peer *peer) {
 }
 
 void peer_turn(raw_peer *peer) {
-    bool is_ready = poll(&(struct pollfd){.fd = peer->fd, .events = POLLIN}, 1, 0) > 0;
-    assert_ok(oklo_loop_step(loop, is_ready ? 0 : OKLO_MILLISECOND));
+    assert_ok(oklo_loop_step(loop, is_readable(peer->fd) ? 0 : OKLO_MILLISECOND));
     peer_receive(peer);
 }
 
@@ -118,11 +159,15 @@ void peer_take(raw_peer *peer, size_t size) {
     memmove(peer->data, peer->data + size, peer->size + 1);
 }
 
+void peer_expect_slice(raw_peer *peer, oklo_slice bytes) {
+    peer_await(peer, bytes.size);
+    ck_assert_msg(memcmp(peer->data, bytes.data, bytes.size) == 0, "got \"%.200s\", not \"%.*s\"",
+                  peer->data, bytes.size < 200 ? (int)bytes.size : 200, bytes.data);
+    peer_take(peer, bytes.size);
+}
+
 void peer_expect(raw_peer *peer, const char *text) {
-    peer_await(peer, strlen(text));
-    ck_assert_msg(memcmp(peer->data, text, strlen(text)) == 0, "got \"%.200s\", not \"%.200s\"",
-                  peer->data, text);
-    peer_take(peer, strlen(text));
+    peer_expect_slice(peer, oklo_slice_of(text));
 }
 
 void peer_expect_end(raw_peer *peer) {

@@ -4,7 +4,7 @@
 
 #include "../test.h"
 
-#include <oklo/net/address.h>
+#include <oklo/net/connect.h>
 
 typedef struct raw_peer {
     int fd;
@@ -25,6 +25,14 @@ int peer_listen(oklo_address *address);
 /* Makes a loopback TCP connection with small buffers, and returns its other end. */
 int peer_connect_pair(raw_peer *peer);
 
+/* To play a server: one listener at a time, on a free loopback port. */
+oklo_endpoint peer_server_open(void);
+void peer_server_close(void);
+bool peer_server_has_caller(void);
+
+/* Steps the loop until the server has a caller, and takes that connection. */
+void peer_accept(raw_peer *peer);
+
 /* One try each. They return how many bytes have passed. */
 size_t peer_offer(raw_peer *peer, const void *data, size_t size);
 size_t peer_receive(raw_peer *peer);
@@ -32,6 +40,11 @@ size_t peer_receive(raw_peer *peer);
 /* These step the loop until all is sent, or the connection has failed. */
 void peer_send_bytes(raw_peer *peer, const void *data, size_t size);
 void peer_send(raw_peer *peer, const char *text);
+void peer_send_slice(raw_peer *peer, oklo_slice bytes);
+
+/* Sends the first `cut` bytes and then the rest, or with a cut of 0 one byte at a time. The loop
+ * has a turn between the pieces. */
+void peer_send_split(raw_peer *peer, oklo_slice bytes, size_t cut);
 
 /* Repeats the bytes until no more are taken or `most` have been, and returns how many were. */
 size_t peer_flood(raw_peer *peer, const void *data, size_t size, size_t most);
@@ -46,6 +59,7 @@ void peer_take(raw_peer *peer, size_t size);
 
 /* What must come next: that text, a clean end, or for now nothing. */
 void peer_expect(raw_peer *peer, const char *text);
+void peer_expect_slice(raw_peer *peer, oklo_slice bytes);
 void peer_expect_end(raw_peer *peer);
 void peer_expect_silence(raw_peer *peer);
 
