@@ -72,6 +72,8 @@ int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transpo
 void oklo_stream_set_handler(oklo_stream *stream, const oklo_stream_handler *handler,
                              void *context);
 void oklo_stream_set_context(oklo_stream *stream, void *context);
+const oklo_stream_handler *oklo_stream_handler_of(const oklo_stream *stream);
+void *oklo_stream_context(const oklo_stream *stream);
 
 /* The loop that it was opened on. */
 oklo_loop *oklo_stream_loop(const oklo_stream *stream);
@@ -81,6 +83,11 @@ int oklo_stream_fd(const oklo_stream *stream);
 
 /* A stream in the background does not keep the loop alive, unless it has output waiting. */
 void oklo_stream_set_background(oklo_stream *stream, bool background);
+
+/* Visits each of the loop's open streams, the library's too: tell yours by their handler. The
+ * visitor may end any stream. It takes time in proportion to the highest descriptor. */
+void oklo_streams_each(oklo_loop *loop, void (*visit)(oklo_stream *stream, void *context),
+                       void *context);
 
 /* ---- Reading ---- */
 
@@ -132,6 +139,17 @@ int oklo_stream_write_file(oklo_stream *stream, int file, uint64_t offset, uint6
  * comes. */
 bool oklo_stream_is_full(const oklo_stream *stream);
 
+/* Has on_drain called once all that was written has been sent, however little that is. The stream
+ * is full until then. */
+void oklo_stream_request_drain(oklo_stream *stream);
+
+/* Sends what the kernel has room for, without waiting for the end of the callback or turn.
+ * Returns 0, or the error that the stream has failed with, which on_close reports too. */
+int oklo_stream_send_now(oklo_stream *stream);
+
+/* How many bytes have been written and not yet handed to the kernel. A failure drops them. */
+uint64_t oklo_stream_unsent(const oklo_stream *stream);
+
 /* ---- Ending ---- */
 
 /* Half-close: sends what is waiting, then the end. Reading goes on, and the stream closes by itself
@@ -142,6 +160,10 @@ void oklo_stream_shutdown(oklo_stream *stream);
  * unread would reset it and could destroy that output, so first it discards input until the peer's
  * end, for at most 5 s or the write timeout. */
 void oklo_stream_close(oklo_stream *stream);
+
+/* Closes a stream that oklo_stream_is_quiet, and says whether it did. It waits for the peer's end
+ * only while output is still on its way, so an idle client does not hold up a server's exit. */
+bool oklo_stream_close_if_quiet(oklo_stream *stream);
 
 /* Closes the descriptor now and drops what is waiting; on_close follows with `reason`. Any reason
  * but 0 resets a TCP connection, so that the peer cannot take it for a clean end. */

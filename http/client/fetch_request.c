@@ -17,7 +17,7 @@ static bool is_chunked(const oklo_http_fetch *fetch) {
 /* After a whole response, only the sending of the request's last bytes is left to wait for. */
 static void await_sending(oklo_http_fetch *fetch) {
     if (fetch->state == OKLO_FETCH_SENDING && oklo_fetch_is_written(fetch))
-        oklo_stream_await_drain(fetch->lease.stream);
+        oklo_stream_request_drain(fetch->lease.stream);
 }
 
 static int write_piece(oklo_http_fetch *fetch, const void *data, size_t size) {

@@ -56,18 +56,18 @@ static bool is_reusable(const oklo_http_fetch *fetch, oklo_slice rest) {
     const oklo_http_parser *parser = &fetch->reader->parser;
     const oklo_stream *stream = fetch->lease.stream;
     return parser->done && parser->head.keep_alive && !rest.size && !fetch->wants_close &&
-           oklo_fetch_is_written(fetch) && !oklo_stream_waiting(stream) && !stream->output_closed &&
-           !is_signed_in(fetch);
+           oklo_fetch_is_written(fetch) && !oklo_stream_unsent(stream) &&
+           oklo_stream_is_writable(stream) && !is_signed_in(fetch);
 }
 
 /* A server that has accepted a request must get all of it, or the fetch fails. */
 static OKLO_NOINLINE int send_rest(oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
     oklo_stream *stream = fetch->lease.stream;
-    oklo_stream_flush(stream);
-    if (stream->reason)
-        return stream->reason;
-    if (oklo_fetch_is_written(fetch) && !oklo_stream_waiting(stream))
+    int error = oklo_stream_send_now(stream);
+    if (error)
+        return error;
+    if (oklo_fetch_is_written(fetch) && !oklo_stream_unsent(stream))
         return GO_ON;
     fetch->state = OKLO_FETCH_SENDING;
     oklo_fetch_watch_stream(fetch);
@@ -75,7 +75,7 @@ static OKLO_NOINLINE int send_rest(oklo_http_fetch *fetch) {
     oklo_stream_set_deadline(
         stream, oklo_time_add(oklo_loop_now(client->loop), client->options.stall_timeout));
     if (oklo_fetch_is_written(fetch))
-        oklo_stream_await_drain(stream);
+        oklo_stream_request_drain(stream);
     return WAIT;
 }
 

@@ -68,7 +68,7 @@ static void ask_for_tunnel(oklo_http_fetch *fetch) {
 }
 
 void oklo_fetch_use_connection(oklo_http_fetch *fetch) {
-    if (!fetch->url.secure || oklo_stream_transport(fetch->lease.stream))
+    if (!fetch->url.secure || oklo_stream_has_transport(fetch->lease.stream))
         oklo_fetch_send_request(fetch);
     else if (oklo_fetch_uses_proxy(fetch))
         ask_for_tunnel(fetch);

@@ -142,7 +142,7 @@ static int load(oklo_served_file **file, oklo_loop *loop, const oklo_http_files_
  * buffer had, since it is what made its connection ready. */
 static bool predates_turn(const oklo_http_request *request) {
     const oklo_http_exchange *exchange = oklo_exchange_of(request);
-    return exchange->head_bytes.data == exchange->stream->hub->input;
+    return oklo_stream_is_fresh_input(exchange->stream, exchange->head_bytes.data);
 }
 
 static int serve_path(oklo_http_request *request, file_server *self, const char *path) {

@@ -158,8 +158,7 @@ static OKLO_NOINLINE void keep_waiting(oklo_http_exchange *exchange) {
 static bool is_over(const oklo_http_exchange *exchange) {
     const oklo_exchange_state *state = &exchange->state;
     bool all_read = exchange->parser.done || !state->keep_alive;
-    return state->error ||
-           (state->finished && all_read && !oklo_stream_is_full_inline(exchange->stream));
+    return state->error || (state->finished && all_read && !oklo_stream_is_full(exchange->stream));
 }
 
 static bool owes_abort(const oklo_exchange_state *state) {
@@ -406,14 +405,13 @@ void oklo_http_set_deadline(oklo_http_request *request, oklo_time deadline) {
 /* ---- The stream's events ---- */
 
 static oklo_http_server *server_of_idle(const oklo_stream *stream) {
-    return OKLO_CONTAINER_OF(stream->handler, oklo_http_server, idle_handler);
+    return OKLO_CONTAINER_OF(oklo_stream_handler_of(stream), oklo_http_server, idle_handler);
 }
 
 static size_t on_idle_data(oklo_stream *stream, const char *data, size_t size, void *connection) {
     /* Some clients send an empty line after a body. It is skipped, and the connection stays idle.
      * A second in a row begins a head, so that a trickle of them runs into the head's deadline. */
-    stream->marked = size == 2 && !stream->marked && memcmp(data, "\r\n", 2) == 0;
-    if (stream->marked) {
+    if (size == 2 && memcmp(data, "\r\n", 2) == 0 && !oklo_stream_mark(stream)) {
         if (oklo_connections_are_closing(&server_of_idle(stream)->connections))
             oklo_stream_close(stream);
         return size;
@@ -423,7 +421,7 @@ static size_t on_idle_data(oklo_stream *stream, const char *data, size_t size, v
         oklo_stream_close(stream);
         return 0;
     }
-    oklo_stream_clear_lag(stream);
+    oklo_stream_begin_request(stream);
     exchange->stream = stream;
     exchange->connection = connection;
     return advance(exchange, data, size);
@@ -453,7 +451,7 @@ static void on_busy_end(oklo_stream *stream, oklo_slice unused, void *exchange) 
 }
 
 static void on_busy_timeout(oklo_stream *stream, void *exchange) {
-    if (stream->paused)
+    if (oklo_stream_is_paused(stream))
         oklo_exchange_probe(exchange);
     else
         cut_short(exchange, OKLO_EREAD_TIMEOUT);

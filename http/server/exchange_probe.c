@@ -44,7 +44,7 @@ static void check_connection(oklo_stream *stream) {
 void oklo_exchange_probe(oklo_http_exchange *exchange) {
     oklo_stream *stream = exchange->stream;
     /* A paused stream that holds enough pipelined input reads no more, and would miss the end. */
-    bool in_doubt = stream->input_ended || oklo_stream_held(stream) >= OKLO_STREAM_READ_AHEAD;
+    bool in_doubt = oklo_stream_peer_may_have_ended(stream);
     if (!exchange->state.has_keepalive &&
         oklo_loop_now(exchange->server->loop) - exchange->request.started_at >=
             KEEPALIVE_SECONDS * OKLO_SECOND) {

@@ -129,8 +129,8 @@ static OKLO_INLINE int start_head(oklo_http_exchange *exchange, int status,
     oklo_buffer *fields = &exchange->response_fields;
     int error = prepare_preamble(exchange, status, content_type);
     if (!error)
-        error = oklo_stream_reserve_inline(
-            exchange->stream, preamble->size + fields->size + FRAMING_ROOM + extra, start);
+        error = oklo_stream_reserve(exchange->stream,
+                                    preamble->size + fields->size + FRAMING_ROOM + extra, start);
     if (error)
         return error;
     size_t size = preamble->size - exchange->state.sent_ahead;
@@ -159,7 +159,7 @@ static int write_head(oklo_http_exchange *exchange, int status, const char *cont
         exchange->request.bytes_sent = small_body.size;
         exchange->state.unwritten -= small_body.size;
     }
-    oklo_stream_commit_inline(exchange->stream, (size_t)(out - start));
+    oklo_stream_commit(exchange->stream, (size_t)(out - start));
     return 0;
 }
 
@@ -257,7 +257,7 @@ static void discard(oklo_http_exchange *exchange, oklo_http_piece *piece) {
 /* A stream whose send has failed refuses output before it reports its end. What the response then
  * lacks is no mistake of the handler's. */
 static int blame(const oklo_http_exchange *exchange, int mistake) {
-    return exchange->stream && exchange->stream->output_closed ? -EPIPE : mistake;
+    return exchange->stream && !oklo_stream_is_writable(exchange->stream) ? -EPIPE : mistake;
 }
 
 static int write_piece(oklo_http_request *request, oklo_http_piece piece) {
@@ -425,7 +425,7 @@ static int write_upgrade_head(oklo_http_exchange *exchange, const char *protocol
     if (error)
         return error;
     out = oklo_put_text(out, protocol ? "Connection: upgrade\r\n\r\n" : "\r\n");
-    oklo_stream_commit_inline(exchange->stream, (size_t)(out - start));
+    oklo_stream_commit(exchange->stream, (size_t)(out - start));
     return 0;
 }
 

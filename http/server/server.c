@@ -81,15 +81,13 @@ static void free_server(oklo_resource *resource) {
 
 /* One whose next request has already arrived is left to answer it. */
 static void close_if_idle(oklo_stream *stream, void *connections) {
-    if (!is_idle(server_of(connections), stream) || oklo_stream_is_closing(stream) ||
-        !oklo_stream_is_quiet(stream))
-        return;
-    oklo_stream_close_quiet(stream);
+    if (is_idle(server_of(connections), stream))
+        oklo_stream_close_if_quiet(stream);
 }
 
 static void cut_off(oklo_stream *stream, void *connections) {
-    oklo_stream_settle(stream);
-    bool all_sent = is_idle(server_of(connections), stream) && !oklo_stream_waiting(stream);
+    oklo_stream_send_now(stream);
+    bool all_sent = is_idle(server_of(connections), stream) && !oklo_stream_unsent(stream);
     oklo_stream_abort(stream, all_sent ? 0 : -ECANCELED);
 }
 

@@ -147,12 +147,12 @@ static void update_channel(codec_channel *channel) {
         free_channel(channel);
         return;
     }
-    if (!awaits_peer && !oklo_stream_waiting(stream))
+    if (!awaits_peer && !oklo_stream_unsent(stream))
         oklo_timer_stop(loop, &channel->timer);
     else if (!oklo_timer_is_running(&channel->timer))
         restart_timer(channel);
     oklo_timer_set_background(loop, &channel->timer, !channel->wanted);
-    if (stream && stream->background != !channel->wanted)
+    if (stream)
         oklo_stream_set_background(stream, !channel->wanted);
 }
 
@@ -178,15 +178,15 @@ static void on_write(oklo_loop *loop, oklo_task *task) {
         call->started = true;
         int error = channel->client->codec->encode(stream, &call->for_codec);
         /* After a send fails, replies may still be there to read. The stream then closes. */
-        if (error && !(error == -EPIPE && stream->output_closed)) {
+        if (error && !(error == -EPIPE && !oklo_stream_is_writable(stream))) {
             fail_channel(channel, error);
             return;
         }
     }
-    oklo_stream_settle(stream);
-    if (oklo_stream_waiting(stream))
-        stream->full |= !oklo_list_is_empty(&channel->leaving); /* So that on_drain comes. */
-    else if (!stream->output_closed)
+    oklo_stream_send_now(stream);
+    if (oklo_stream_unsent(stream) && !oklo_list_is_empty(&channel->leaving))
+        oklo_stream_request_drain(stream);
+    else if (!oklo_stream_unsent(stream) && oklo_stream_is_writable(stream))
         finish_leaving(channel, 0);
     update_channel(channel);
 }
@@ -212,14 +212,14 @@ static void on_drain(oklo_stream *stream, void *context) {
 static void answer_call(codec_channel *channel, client_call *call, oklo_result reply) {
     oklo_stream *stream = channel->lease.stream;
     bool is_early = call->for_codec.sequence == channel->last_written &&
-                    (oklo_stream_waiting(stream) || stream->output_closed);
+                    (oklo_stream_unsent(stream) || !oklo_stream_is_writable(stream));
     if (!is_early || reply.error || channel->keeper) {
         finish_call(call, reply);
         return;
     }
     call->reply = reply;
     oklo_list_append(&channel->leaving, &call->link);
-    stream->full |= !stream->output_closed; /* So that on_drain comes. */
+    oklo_stream_request_drain(stream);
 }
 
 /* Answers the oldest call, if its reply is whole, and takes that from *input. */

@@ -140,12 +140,9 @@ static void close_if_drained(server_connection *connection) {
     oklo_stream *stream = connection->stream;
     if (!oklo_list_is_empty(&connection->calls))
         return;
-    bool is_quiet = !connection->frame_deadline && oklo_stream_is_quiet(stream);
-    if (!is_quiet && connection->calls_left)
-        return;
-    if (is_quiet)
-        oklo_stream_close_quiet(stream);
-    hang_up(connection, -ECANCELED);
+    bool closed = !connection->frame_deadline && oklo_stream_close_if_quiet(stream);
+    if (closed || !connection->calls_left)
+        hang_up(connection, -ECANCELED);
 }
 
 static void on_reply_task(oklo_loop *loop, oklo_task *task) {
@@ -158,7 +155,7 @@ static void on_reply_task(oklo_loop *loop, oklo_task *task) {
         hang_up(connection, error);
         return;
     }
-    oklo_stream_settle(connection->stream);
+    oklo_stream_send_now(connection->stream);
     if (has_room(connection))
         oklo_stream_resume(connection->stream);
     if (!connection->call_count && !connection->frame_deadline)
@@ -206,7 +203,7 @@ static int start_call(server_connection *connection, oklo_slice frame) {
                      &call->link);
     connection->call_count++;
     set_call_bytes(connection, connection->call_bytes + frame.size);
-    oklo_stream_clear_lag(connection->stream);
+    oklo_stream_begin_request(connection->stream);
     connection->calls_left -= oklo_connections_are_closing(&server->connections);
     oklo_context context = {.deadline =
                                 oklo_time_add(oklo_loop_now(loop), server->options.call_timeout)};
@@ -310,8 +307,8 @@ static void cut_off(oklo_stream *stream, void *connections) {
     server_connection *connection = oklo_stream_context(stream);
     if (!connection->hung_up)
         write_replies(connection);
-    oklo_stream_settle(stream);
-    oklo_stream_abort(stream, oklo_stream_waiting(stream) ? -ECANCELED : 0);
+    oklo_stream_send_now(stream);
+    oklo_stream_abort(stream, oklo_stream_unsent(stream) ? -ECANCELED : 0);
     hang_up(connection, -ECANCELED);
 }
 

@@ -118,16 +118,10 @@ static void on_idle_timer(oklo_loop *loop, oklo_timer *timer) {
     }
 }
 
-/* What can be told without a system call. Inside on_data, what is held is being used. */
-static OKLO_INLINE bool seems_sound(const oklo_stream *stream) {
-    return !stream->output_closed && !stream->input_ended &&
-           (stream == stream->hub->current || !oklo_stream_held(stream));
-}
-
 /* Asks the kernel whether the peer has sent anything, or hung up. That is skipped for a connection
  * released in this turn: its peer has only just spoken, and the answer would prove little. */
 static OKLO_INLINE bool is_reusable(const pool_connection *connection, const oklo_loop *loop) {
-    if (!seems_sound(connection->stream))
+    if (!oklo_stream_is_reusable(connection->stream))
         return false;
     if (connection->released_in_turn && connection->released_in_turn == oklo_loop_turn(loop))
         return true;
@@ -347,18 +341,13 @@ void oklo_pool_release(oklo_lease *lease) {
     oklo_pool *pool = host->pool;
     oklo_loop *loop = pool->loop;
     oklo_stream *stream = connection->stream;
-    if (!seems_sound(stream) || (pool->usage.waiting && must_yield(pool, connection))) {
+    if (!oklo_stream_is_reusable(stream) || (pool->usage.waiting && must_yield(pool, connection))) {
         oklo_pool_discard(lease);
         return;
     }
     lease->connection = NULL;
     lease->stream = NULL;
-    stream->handler = &idle_handler;
-    stream->context = connection;
-    stream->redeliver = true;
-    if (stream->paused)
-        oklo_stream_resume(stream);
-    oklo_stream_set_background(stream, true);
+    oklo_stream_park(stream, &idle_handler, connection);
 
     connection->released_in_turn = oklo_loop_turn(loop);
     connection->idle_since = oklo_loop_now(loop);

@@ -1,8 +1,6 @@
 /* A server's connections: accepting as many as can be served, and draining them. */
 #include "connections_private.h"
 
-#include "../stream/stream_private.h"
-
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>

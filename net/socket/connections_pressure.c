@@ -10,7 +10,7 @@
 #include "connections_private.h"
 
 #include "../../reactor/support/sort_private.h"
-#include "../stream/stream_private.h"
+#include "../buffer.h"
 
 #include <poll.h>
 
@@ -30,14 +30,14 @@ static oklo_connections *connections_of(oklo_stream_group *group) {
 static oklo_connection_state state_of(oklo_connections *connections, oklo_stream *stream) {
     oklo_connection_state state = connections->type->state_of(connections, stream);
     state.memory += oklo_stream_memory(stream);
-    state.is_working &= !oklo_stream_waiting(stream);
+    state.is_working &= !oklo_stream_unsent(stream);
     return state;
 }
 
 /* The memory of a request that only more input can finish. */
 static size_t unfinished_size(oklo_connections *connections, oklo_stream *stream) {
     oklo_connection_state state = state_of(connections, stream);
-    return state.is_working || oklo_stream_waiting(stream) ? 0 : state.memory;
+    return state.is_working || oklo_stream_unsent(stream) ? 0 : state.memory;
 }
 
 static bool is_high(const oklo_connections *connections) {
@@ -116,7 +116,7 @@ typedef struct review {
 static void review_stream(oklo_stream *stream, void *context) {
     review *self = context;
     oklo_connections *connections = self->connections;
-    oklo_stream_try_sending(stream);
+    oklo_stream_send_now(stream);
     if (oklo_stream_fd(stream) < 0)
         return;
     size_t unfinished = unfinished_size(connections, stream);
@@ -131,7 +131,7 @@ static void review_stream(oklo_stream *stream, void *context) {
     if (was_stalled && may_read(&connections->group, stream))
         oklo_stream_unstall(stream);
     oklo_connection_state state = state_of(connections, stream);
-    if (state.is_working || (was_stalled && !oklo_stream_waiting(stream)))
+    if (state.is_working || (was_stalled && !oklo_stream_unsent(stream)))
         return;
     oklo_stream_expect(stream, PACE / REVIEWS_PER_SECOND);
     laggard found = {stream, oklo_stream_lag(stream), state.memory,

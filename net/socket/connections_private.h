@@ -7,7 +7,7 @@
 #define OKLO_NET_SOCKET_CONNECTIONS_PRIVATE_H
 
 #include "../listener.h"
-#include "../stream/stream_group_private.h"
+#include "../stream/stream_private.h"
 
 typedef struct oklo_connections oklo_connections;
 

@@ -3,7 +3,7 @@
 #include "../process.h"
 
 #include "../../reactor/support/platform_private.h"
-#include "stream_private.h"
+#include "stream_state_private.h"
 
 #include <fcntl.h>
 #include <unistd.h>

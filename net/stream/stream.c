@@ -1,5 +1,5 @@
 /* A stream on the loop: its events and deadlines, the settling that follows each, and its end. */
-#include "stream_private.h"
+#include "stream_state_private.h"
 
 #include "../socket/socket_private.h"
 
@@ -175,11 +175,15 @@ void oklo_stream_extend_read_timeout(oklo_stream *stream) {
         set_read_deadline(stream, deadline, false);
 }
 
-void oklo_stream_try_sending(oklo_stream *stream) {
-    if (!stream->backlog || !stream->backlog->blocked)
+void oklo_stream_restart_write_timeout(oklo_stream *stream) {
+    if (!stream->backlog)
         return;
-    stream->backlog->blocked = stream->backlog->handshake_wants != 0;
-    oklo_stream_settle(stream);
+    stream->backlog->progressed_at = oklo_loop_now(stream->hub->loop);
+    oklo_timer_stop(stream->hub->loop, &stream->backlog->write_timer); /* An update starts it. */
+}
+
+oklo_time oklo_stream_read_deadline(const oklo_stream *stream) {
+    return stream->read_timer.deadline;
 }
 
 static void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
@@ -315,6 +319,13 @@ void oklo_stream_settle(oklo_stream *stream) {
         settle_watcher(stream);
 }
 
+int oklo_stream_send_now(oklo_stream *stream) {
+    if (stream->backlog)
+        stream->backlog->blocked = stream->backlog->handshake_wants != 0;
+    oklo_stream_settle(stream);
+    return stream->reason;
+}
+
 /* ---- Ending ---- */
 
 void oklo_stream_end(oklo_stream *stream, int reason, bool reset) {
@@ -362,12 +373,17 @@ void oklo_stream_close(oklo_stream *stream) {
     oklo_stream_shutdown(stream);
 }
 
-void oklo_stream_close_quiet(oklo_stream *stream) {
+/* Output that is on its way would be destroyed by the reset that answers any later input. */
+bool oklo_stream_close_if_quiet(oklo_stream *stream) {
+    if (stream->closing || !oklo_stream_is_quiet(stream))
+        return false;
     oklo_stream_settle(stream);
-    if (oklo_stream_waiting(stream) || !oklo_socket_has_delivered(stream->watcher.fd))
+    if (stream->ended || oklo_stream_waiting(stream) ||
+        !oklo_socket_has_delivered(stream->watcher.fd))
         oklo_stream_close(stream);
     else
         oklo_stream_abort(stream, 0);
+    return true;
 }
 
 void oklo_stream_linger_for(oklo_stream *stream, oklo_time duration) {

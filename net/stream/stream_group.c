@@ -1,5 +1,5 @@
 /* A stream's part in its group: the memory that it charges, its stalls and its lag. */
-#include "stream_private.h"
+#include "stream_state_private.h"
 
 #include <sys/ioctl.h>
 

@@ -1,6 +1,6 @@
 /* What a loop's streams share: their buffers, a spare backlog, and the chores that end a turn,
  * which are to send what has been gathered and to make the release and close callbacks. */
-#include "stream_private.h"
+#include "stream_state_private.h"
 
 /* ---- Backlogs ---- */
 
@@ -76,9 +76,7 @@ void oklo_stream_schedule_chores(oklo_stream_hub *hub) {
 /* Dropped output makes it a reset, so that the peer cannot take what it got for the whole. */
 static void cancel_stream(oklo_stream *stream, void *context) {
     (void)context;
-    oklo_stream_hub *hub = stream->hub;
-    bool drops_output = oklo_stream_waiting(stream) || (hub->writer == stream && hub->gathered);
-    oklo_stream_end(stream, -ECANCELED, drops_output && !stream->from_parent);
+    oklo_stream_end(stream, -ECANCELED, oklo_stream_unsent(stream) && !stream->from_parent);
 }
 
 static void mark_from_parent(oklo_stream *stream, void *context) {

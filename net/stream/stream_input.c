@@ -1,5 +1,5 @@
 /* A stream's input: read into the shared buffer, lend it to the handler, and keep what is left. */
-#include "stream_private.h"
+#include "stream_state_private.h"
 
 #include <poll.h>
 
@@ -150,4 +150,22 @@ bool oklo_stream_is_quiet(oklo_stream *stream) {
         return false;
     struct pollfd descriptor = {.fd = stream->watcher.fd, .events = POLLIN};
     return poll(&descriptor, 1, 0) == 0;
+}
+
+bool oklo_stream_is_paused(const oklo_stream *stream) {
+    return stream->paused;
+}
+
+bool oklo_stream_peer_may_have_ended(const oklo_stream *stream) {
+    return stream->input_ended || oklo_stream_held(stream) >= OKLO_STREAM_READ_AHEAD;
+}
+
+bool oklo_stream_is_fresh_input(const oklo_stream *stream, const char *data) {
+    return data == stream->hub->input;
+}
+
+/* Inside on_data, the unread input is the very message that is being handled. */
+bool oklo_stream_is_reusable(const oklo_stream *stream) {
+    return !stream->output_closed && !stream->input_ended &&
+           (stream == stream->hub->current || !oklo_stream_held(stream));
 }

@@ -1,5 +1,5 @@
 /* Opening a stream on each kind of descriptor, and setting it up. */
-#include "stream_private.h"
+#include "stream_state_private.h"
 
 #include "../../reactor/support/platform_private.h"
 #include "../socket/socket_private.h"
@@ -62,8 +62,7 @@ int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transpo
         return -EPIPE;
     /* Inside on_data, the input that is held may be the very message that asks for this. */
     bool has_input = oklo_stream_held(stream) && !stream->backlog->input_is_lent;
-    bool has_output = oklo_stream_waiting(stream) || (hub->writer == stream && hub->gathered);
-    if (has_input || has_output || oklo_stream_transport(stream))
+    if (has_input || oklo_stream_unsent(stream) || oklo_stream_transport(stream))
         return -EBUSY;
     oklo_backlog *backlog = oklo_stream_need_backlog(stream);
     int error =
@@ -79,6 +78,10 @@ int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transpo
     }
     oklo_stream_settle_soon(stream);
     return error;
+}
+
+bool oklo_stream_has_transport(const oklo_stream *stream) {
+    return oklo_stream_transport(stream) != NULL;
 }
 
 void oklo_stream_set_handler(oklo_stream *stream, const oklo_stream_handler *handler,
@@ -98,6 +101,33 @@ void oklo_stream_set_context(oklo_stream *stream, void *context) {
     stream->context = context;
 }
 
+void oklo_stream_park(oklo_stream *stream, const oklo_stream_handler *handler, void *context) {
+    stream->handler = handler;
+    stream->context = context;
+    stream->redeliver = true;
+    oklo_stream_resume(stream);
+    oklo_stream_set_background(stream, true);
+}
+
+const oklo_stream_handler *oklo_stream_handler_of(const oklo_stream *stream) {
+    return stream->handler;
+}
+
+void *oklo_stream_context(const oklo_stream *stream) {
+    return stream->context;
+}
+
+bool oklo_stream_mark(oklo_stream *stream) {
+    bool was_marked = stream->marked;
+    stream->marked = true;
+    return was_marked;
+}
+
+void oklo_stream_begin_request(oklo_stream *stream) {
+    stream->marked = false;
+    stream->lag = 0;
+}
+
 oklo_loop *oklo_stream_loop(const oklo_stream *stream) {
     return stream->hub->loop;
 }
@@ -107,6 +137,8 @@ int oklo_stream_fd(const oklo_stream *stream) {
 }
 
 void oklo_stream_set_background(oklo_stream *stream, bool background) {
+    if (stream->background == background)
+        return;
     stream->background = background;
     oklo_stream_settle_soon(stream);
 }

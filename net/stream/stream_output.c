@@ -1,5 +1,5 @@
 /* A stream's output: gather it in the shared buffer, send it, and queue what the kernel leaves. */
-#include "stream_private.h"
+#include "stream_state_private.h"
 
 #include "../socket/socket_private.h"
 
@@ -335,7 +335,7 @@ static int write_error(const oklo_stream *stream) {
     return stream->reason == -ENOMEM ? -ENOMEM : 0;
 }
 
-int oklo_stream_reserve_slowly(oklo_stream *stream, size_t size, char **space) {
+static OKLO_NOINLINE int reserve_slowly(oklo_stream *stream, size_t size, char **space) {
     oklo_stream_hub *hub = stream->hub;
     int error = become_writer(stream);
     if (error)
@@ -351,17 +351,25 @@ int oklo_stream_reserve_slowly(oklo_stream *stream, size_t size, char **space) {
 }
 
 int oklo_stream_reserve(oklo_stream *stream, size_t size, char **space) {
-    return oklo_stream_reserve_inline(stream, size, space);
+    oklo_stream_hub *hub = stream->hub;
+    if (OKLO_UNLIKELY(hub->writer != stream || size >= hub->gather_limit - hub->gathered ||
+                      hub->gathered > hub->gather_limit))
+        return reserve_slowly(stream, size, space);
+    *space = hub->output + hub->gathered;
+    return 0;
 }
 
-void oklo_stream_commit_to_backlog(oklo_stream *stream, size_t size) {
+static OKLO_NOINLINE void commit_slowly(oklo_stream *stream, size_t size) {
     stream->hub->reserved_in_backlog = false;
     commit_in_queue(stream, size);
     update_fullness(stream, 0);
 }
 
 void oklo_stream_commit(oklo_stream *stream, size_t size) {
-    oklo_stream_commit_inline(stream, size);
+    if (OKLO_UNLIKELY(stream->hub->reserved_in_backlog))
+        commit_slowly(stream, size);
+    else
+        stream->hub->gathered += size;
 }
 
 /* Sends from the caller's memory, and copies only what the kernel leaves. */
@@ -419,6 +427,26 @@ int oklo_stream_write_file(oklo_stream *stream, int file, uint64_t offset, uint6
             .file = file, .offset = offset, .size = size, .release = release, .context = context});
 }
 
+void oklo_stream_waive_limit(oklo_stream *stream, bool waived) {
+    stream->limit_waived = waived;
+}
+
+bool oklo_stream_is_writable(const oklo_stream *stream) {
+    return !stream->output_closed;
+}
+
 bool oklo_stream_is_full(const oklo_stream *stream) {
-    return oklo_stream_is_full_inline(stream);
+    return stream->full || stream->output_closed;
+}
+
+void oklo_stream_request_drain(oklo_stream *stream) {
+    if (stream->output_closed || !oklo_stream_need_backlog(stream))
+        return;
+    stream->full = true;
+    oklo_stream_settle_soon(stream);
+}
+
+uint64_t oklo_stream_unsent(const oklo_stream *stream) {
+    const oklo_stream_hub *hub = stream->hub;
+    return oklo_stream_waiting(stream) + (hub->writer == stream ? hub->gathered : 0);
 }

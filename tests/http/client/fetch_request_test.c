@@ -1,5 +1,4 @@
 /* What a fetch sends, and what it refuses to. */
-#include "../../../net/stream/stream_private.h"
 #include "../../support/http/fetching.h"
 
 #include <oklo/http/url.h>
@@ -257,7 +256,7 @@ TEST(a_drain_owed_to_the_last_borrower_invites_no_write) {
     oklo_lease lease = {0};
     oklo_endpoint endpoint = {.host = "127.0.0.1", .port = origin.port};
     assert_ok(oklo_pool_acquire(oklo_http_client_pool(client), &lease, &endpoint));
-    oklo_stream_await_drain(lease.stream);
+    oklo_stream_request_drain(lease.stream);
     oklo_pool_release(&lease);
     oklo_pool_release(&lease); /* It is over, so this is harmless. */
     start_fetch(&fetch, .method = "PUT", .on_drain = count_drain);
