@@ -10,7 +10,7 @@ from .table import times
 
 WIDTH, TOP, STEP, BAR = 1140, 76, 20, 12
 LABELS_END, PLOT_START, PLOT_END = 440, 460, 820
-LEAST_POWER, MOST_POWER = -2, 4  # Of two. A bar beyond the axis is cut, and its label is not.
+MIN_POWER, MAX_POWER = -2, 4  # Of two. A bar beyond the axis is cut, and its label is not.
 AHEAD, BEHIND, NEUTRAL, INK = "#2a7ab9", "#d1603d", "#9aa0a6", "#202124"
 
 
@@ -30,8 +30,8 @@ def bars_of(result: Result) -> list[Bar]:
 
 
 def position(ratio: float) -> float:
-    power = math.log2(min(max(ratio, 2 ** LEAST_POWER), 2 ** MOST_POWER))
-    share = (power - LEAST_POWER) / (MOST_POWER - LEAST_POWER)
+    power = math.log2(min(max(ratio, 2 ** MIN_POWER), 2 ** MAX_POWER))
+    share = (power - MIN_POWER) / (MAX_POWER - MIN_POWER)
     return round(PLOT_START + share * (PLOT_END - PLOT_START), 1)
 
 
@@ -45,7 +45,7 @@ def stroke(path: str, colour: str, width: float = 1) -> str:
 
 def draw_axis(bottom: int) -> list[str]:
     shapes = []
-    for power in range(LEAST_POWER, MOST_POWER + 1):
+    for power in range(MIN_POWER, MAX_POWER + 1):
         x = position(2 ** power)
         shapes += [stroke(f"M{x} {TOP - 12}V{bottom}", "#e3e5e8" if power else INK),
                    text(x, TOP - 18, f"{2 ** power:g}×", "middle")]
@@ -57,7 +57,7 @@ def draw_bar(bar: Bar, y: int) -> list[str]:
     colour = NEUTRAL if bar.rival == FLOOR else AHEAD if lead.median >= 1 else BEHIND
     shapes = [text(LABELS_END, y + 4, bar.title, "end"),
               stroke(f"M{position(1)} {y}H{position(lead.median)}", colour, BAR),
-              stroke(f"M{position(lead.least)} {y}H{position(lead.most)}", INK),
+              stroke(f"M{position(lead.lowest)} {y}H{position(lead.highest)}", INK),
               text(PLOT_END + 16, y + 4, f"{times(lead.median)}× {bar.rival}")]
     if bar.target:
         shapes.append(f'<circle cx="{position(bar.target)}" cy="{y}" r="3" fill="#fff" '

@@ -21,7 +21,7 @@ CORES = sorted(os.sched_getaffinity(0))
 MEASURED_CORE = CORES[-1:]  # The first core tends to take the interrupts.
 LOAD_CORE = CORES[:1]
 TWO_CORES = MEASURED_CORE + LOAD_CORE
-LONGEST_RUN = 600  # Seconds.
+MAX_RUN_TIME = 600  # Seconds.
 UNSUPPORTED = 77  # A program's exit status.
 
 
@@ -62,7 +62,7 @@ def running(command: Command, cores: list[int], *, stdout: IO[str] | int = subpr
     with tempfile.TemporaryFile("w+", errors="replace") as complaints, subprocess.Popen(
             words, stdin=stdin, stdout=stdout, stderr=complaints, text=True,
             process_group=0) as process:
-        watchdog = threading.Timer(LONGEST_RUN, signal_group, (process, signal.SIGKILL))
+        watchdog = threading.Timer(MAX_RUN_TIME, signal_group, (process, signal.SIGKILL))
         watchdog.start()
         try:
             yield process

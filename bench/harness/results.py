@@ -12,8 +12,8 @@ CLOSE_ROUNDS = 4  # In place of each one. A shared machine changes speed from se
 @dataclass(frozen=True)
 class Spread:
     median: float
-    least: float
-    most: float
+    lowest: float
+    highest: float
 
     @staticmethod
     def of(values: list[float]) -> "Spread":
@@ -70,10 +70,10 @@ def judge(name: str, figure: Spread, ratio: Spread | None, judged: Spread | None
           limit: float | None) -> Line:
     if limit is None or judged is None:
         return Line(name, figure, ratio)
-    median, least, most = (value <= limit if relation == "≤" else value >= limit
-                           for value in (judged.median, judged.least, judged.most))
+    median, lowest, highest = (value <= limit if relation == "≤" else value >= limit
+                               for value in (judged.median, judged.lowest, judged.highest))
     target = f"{relation} {round(limit, 3 if limit < 10 else 0):,g}{'×' if ratio else ''}"
-    return Line(name, figure, ratio, target, median, least != most)
+    return Line(name, figure, ratio, target, median, lowest != highest)
 
 
 def run_row(context: Context, row: Row, names: list[str], rounds: int) -> Result:

@@ -26,14 +26,15 @@ def verdict(line: Line) -> str:
 
 def cells(line: Line, unit: str) -> list[str]:
     def varies(spread: Spread) -> bool:
-        return spread.least != spread.most
+        return spread.lowest != spread.highest
 
     figure, ratio = line.figure, line.ratio
     return [line.candidate,
             f"{number(figure.median)} {unit}" if figure else "",
-            f"{number(figure.least)}–{number(figure.most)}" if figure and varies(figure) else "",
+            f"{number(figure.lowest)}–{number(figure.highest)}"
+            if figure and varies(figure) else "",
             f"{times(ratio.median)}×" if ratio else "",
-            f"{times(ratio.least)}–{times(ratio.most)}" if ratio and varies(ratio) else "",
+            f"{times(ratio.lowest)}–{times(ratio.highest)}" if ratio and varies(ratio) else "",
             line.target, verdict(line)]
 
 

@@ -7,24 +7,24 @@
 
 /* Zeroed, it is empty. */
 typedef struct latencies {
-    oklo_time least, most;
+    oklo_time min, max;
     oklo_histogram histogram;
 } latencies;
 
 static inline void latency_record(latencies *all, oklo_time latency) {
-    if (!all->histogram.count++ || latency < all->least)
-        all->least = latency;
-    if (latency > all->most)
-        all->most = latency;
+    if (!all->histogram.count++ || latency < all->min)
+        all->min = latency;
+    if (latency > all->max)
+        all->max = latency;
     all->histogram.sum += (double)latency;
     all->histogram.buckets[oklo_histogram_bucket(latency)]++;
 }
 
 /* The middle of a bucket may lie beyond everything in it. */
 static inline oklo_time latency_clamp(const latencies *all, oklo_time middle) {
-    if (middle < all->least)
-        return all->least;
-    return middle > all->most ? all->most : middle;
+    if (middle < all->min)
+        return all->min;
+    return middle > all->max ? all->max : middle;
 }
 
 static inline oklo_time latency_percentile(const latencies *all, double percent) {

@@ -9,7 +9,7 @@
 #include <oklo/http/server.h>
 #include <stdio.h>
 
-enum { LARGEST_BODY = 1 << 30 };
+enum { MAX_BODY = 1 << 30 };
 
 static void hello(oklo_http_request *request, void *context) {
     (void)context;
@@ -18,7 +18,7 @@ static void hello(oklo_http_request *request, void *context) {
 
 static void give_whole(oklo_http_request *request, void *context) {
     (void)context;
-    static char body[LARGEST_BODY];
+    static char body[MAX_BODY];
     static uint64_t filled;
     char text[16];
     uint64_t size = 0;
@@ -50,7 +50,7 @@ static void take_streamed(oklo_http_request *request, void *context) {
 int main(int argc, char **argv) {
     require(argc == 3, "PORT ROUTES");
     oklo_http_server_options options = {.listen.port = (uint16_t)number_from(argv[1]),
-                                        .max_body = LARGEST_BODY};
+                                        .max_body = MAX_BODY};
     oklo_loop *loop;
     oklo_http_server *server;
     require(!oklo_loop_create(&loop, NULL) && !oklo_http_server_create(&server, loop, &options) &&

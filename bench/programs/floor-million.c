@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-enum { MOST_EVENTS = 1024, REPLY_SIZE = sizeof FLOOR_REPLY - 1 };
+enum { MAX_EVENTS = 1024, REPLY_SIZE = sizeof FLOOR_REPLY - 1 };
 
 static char request[64];
 static ssize_t request_size;
@@ -56,8 +56,8 @@ int main(int argc, char **argv) {
         send_next(client);
     }
     while (completed < requests) {
-        static struct epoll_event events[MOST_EVENTS];
-        int count = epoll_wait(poller, events, MOST_EVENTS, -1);
+        static struct epoll_event events[MAX_EVENTS];
+        int count = epoll_wait(poller, events, MAX_EVENTS, -1);
         for (int i = 0; i < count; i++)
             on_readable((int)(events[i].data.u64 >> 1), events[i].data.u64 & 1);
     }

@@ -7,12 +7,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_EVENTS = 1024, MOST_DESCRIPTORS = 65536, DEEPEST = 256 };
+enum { MAX_EVENTS = 1024, MAX_DESCRIPTORS = 65536, DEEPEST = 256 };
 enum { REPLY_SIZE = sizeof FLOOR_REPLY - 1 };
 
 static char input[64 * 1024];
 static char replies[DEEPEST * REPLY_SIZE];
-static size_t unfinished_line[MOST_DESCRIPTORS]; /* Bytes since the last LF. */
+static size_t unfinished_line[MAX_DESCRIPTORS]; /* Bytes since the last LF. */
 
 static size_t count_requests(size_t *carried, size_t size) {
     size_t count = 0;
@@ -40,7 +40,7 @@ static void serve(int fd) {
 
 static void watch(int poller, int fd) {
     struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
-    require(fd < MOST_DESCRIPTORS && !epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event), "to watch");
+    require(fd < MAX_DESCRIPTORS && !epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event), "to watch");
     unfinished_line[fd] = 0;
 }
 
@@ -53,8 +53,8 @@ int main(int argc, char **argv) {
     int poller = epoll_create1(0);
     watch(poller, listener);
     for (;;) {
-        static struct epoll_event events[MOST_EVENTS];
-        int count = epoll_wait(poller, events, MOST_EVENTS, -1);
+        static struct epoll_event events[MAX_EVENTS];
+        int count = epoll_wait(poller, events, MAX_EVENTS, -1);
         for (int i = 0; i < count; i++) {
             if (events[i].data.fd != listener)
                 serve(events[i].data.fd);

@@ -18,7 +18,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_LEFT_OVER = 512, MOST_FIELDS = 32, OPENED_AT_ONCE = 100, MOST_SAMPLES = 1 << 22 };
+enum { MAX_LEFT_OVER = 512, MAX_FIELDS = 32, OPENED_AT_ONCE = 100, MAX_SAMPLES = 1 << 22 };
 
 typedef struct connection {
     oklo_watcher watcher;
@@ -27,7 +27,7 @@ typedef struct connection {
     size_t sent, awaited, left_over;
     uint64_t body_size;
     double started_at;
-    char leftover[MOST_LEFT_OVER];
+    char leftover[MAX_LEFT_OVER];
 } connection;
 
 static struct {
@@ -45,15 +45,15 @@ static struct {
 } run;
 
 static oklo_loop *the_loop;
-static float latencies[MOST_SAMPLES];
+static float latencies[MAX_SAMPLES];
 
 static void on_ready(oklo_loop *loop, oklo_watcher *watcher, unsigned ready);
 
 /* ---- Sending ---- */
 
 static void open_connection(connection *self) {
-    static oklo_http_field fields[MOST_FIELDS]; /* Shared, since nothing reads them. */
-    oklo_http_parser_options options = {.fields = fields, .max_fields = MOST_FIELDS};
+    static oklo_http_field fields[MAX_FIELDS]; /* Shared, since nothing reads them. */
+    oklo_http_parser_options options = {.fields = fields, .max_fields = MAX_FIELDS};
     int fd = connect_to_loopback(plan.port);
     require(!oklo_http_parser_init(&self->parser, &options) &&
                 !oklo_watcher_start(the_loop, &self->watcher, fd, OKLO_READABLE, on_ready),
@@ -89,7 +89,7 @@ static void start_batch(connection *self, double now) {
 
 static void finish_batch(connection *self) {
     double now = seconds_now();
-    latencies[run.samples++ % MOST_SAMPLES] = (float)(now - self->started_at);
+    latencies[run.samples++ % MAX_SAMPLES] = (float)(now - self->started_at);
     run.in_flight--;
     if (plan.reconnect)
         close_connection(self);
@@ -137,7 +137,7 @@ static void receive(connection *self) {
     for (size_t used = 1; used && offset < size; offset += used)
         used = parse_some(self, input + offset, size - offset);
     self->left_over = size - offset;
-    require(self->left_over <= MOST_LEFT_OVER, "a shorter head");
+    require(self->left_over <= MAX_LEFT_OVER, "a shorter head");
     memcpy(self->leftover, input + offset, self->left_over);
     if (!self->awaited && !plan.reconnect)
         finish_batch(self);
@@ -173,7 +173,7 @@ static int compare_latencies(const void *left, const void *right) {
 
 static void print_run(void) {
     double seconds = seconds_now() - run.start;
-    size_t count = run.samples < MOST_SAMPLES ? run.samples : MOST_SAMPLES;
+    size_t count = run.samples < MAX_SAMPLES ? run.samples : MAX_SAMPLES;
     qsort(latencies, count, sizeof *latencies, compare_latencies);
     printf("{\"requests\": %" PRIu64 ", \"bytes\": %" PRIu64
            ", \"seconds\": %.9f, \"p99\": %.9f}\n",

@@ -32,10 +32,10 @@ static oklo_http_vector vector_named(const char *name) {
 }
 
 int main(int argc, char **argv) {
-    static oklo_http_field fields[MOST_FIELDS];
+    static oklo_http_field fields[MAX_FIELDS];
     require(argc == 4 || argc == 5, "FILE SECONDS VECTOR [drip]");
     oklo_http_parser_options options = {
-        .fields = fields, .max_fields = MOST_FIELDS, .vector = vector_named(argv[3])};
+        .fields = fields, .max_fields = MAX_FIELDS, .vector = vector_named(argv[3])};
     if (oklo_http_parser_init(&parser, &options))
         return UNSUPPORTED;
     time_parser(argc == 5 ? parse_dripped : parse, argv[1], number_from(argv[2]));

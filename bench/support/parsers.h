@@ -4,7 +4,7 @@
 
 #include "common.h"
 
-enum { MOST_FIELDS = 128 };
+enum { MAX_FIELDS = 128 };
 
 /* Times `parse`, which returns whether it took the whole head, on the contents of a file. */
 void time_parser(bool (*parse)(const char *head, size_t size), const char *path, double seconds);

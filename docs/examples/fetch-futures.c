@@ -2,7 +2,7 @@
 #include <oklo/http/future.h>
 #include <stdio.h>
 
-enum { MOST_URLS = 3 };
+enum { MAX_URLS = 3 };
 
 static int status;
 
@@ -20,7 +20,7 @@ static void print(const char *url, const oklo_result *outcome) {
 }
 
 static int crawl(oklo_loop *loop, oklo_http_client *client, char **urls, size_t count) {
-    oklo_future *fetches[MOST_URLS];
+    oklo_future *fetches[MAX_URLS];
     for (size_t i = 0; i < count; i++)
         fetches[i] = oklo_future_timeout(oklo_http_get_future(client, urls[i]), 5 * OKLO_SECOND);
 
@@ -33,7 +33,7 @@ static int crawl(oklo_loop *loop, oklo_http_client *client, char **urls, size_t 
 }
 
 int main(int argc, char **argv) {
-    if (argc < 2 || argc > 1 + MOST_URLS) {
+    if (argc < 2 || argc > 1 + MAX_URLS) {
         (void)fputs("Usage: fetch-futures URL [URL [URL]]\n", stderr);
         return 2;
     }

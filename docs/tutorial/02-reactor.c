@@ -6,7 +6,7 @@
 
 /* ---- The reactor, which knows nothing of HTTP ---- */
 
-enum { MOST_HANDLES = 64 };
+enum { MAX_HANDLES = 64 };
 
 /* A handler is the code to run when a handle, here a descriptor, is ready. */
 typedef void handler_function(int fd, void *context);
@@ -17,17 +17,17 @@ typedef struct handler {
 } handler;
 
 /* Both are indexed by descriptor. poll skips an entry whose fd is negative. */
-static struct pollfd handles[MOST_HANDLES];
-static handler handlers[MOST_HANDLES];
+static struct pollfd handles[MAX_HANDLES];
+static handler handlers[MAX_HANDLES];
 static int watched;
 
 static void reactor_init(void) {
-    for (int fd = 0; fd < MOST_HANDLES; fd++)
+    for (int fd = 0; fd < MAX_HANDLES; fd++)
         handles[fd].fd = -1;
 }
 
 static void reactor_add(int fd, handler_function *function, void *context) {
-    if (fd >= MOST_HANDLES)
+    if (fd >= MAX_HANDLES)
         die("reactor_add", "too many descriptors");
     /* Readiness is only a hint. If it is wrong, read must fail and not sleep. */
     if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
@@ -45,11 +45,11 @@ static void reactor_remove(int fd) {
 static void reactor_run(void) {
     while (watched) {
         /* The demultiplexer: the one place where the thread sleeps. */
-        while (poll(handles, MOST_HANDLES, -1) < 0)
+        while (poll(handles, MAX_HANDLES, -1) < 0)
             if (errno != EINTR)
                 die("poll", strerror(errno));
         /* The dispatcher: from each ready handle to its handler. */
-        for (int fd = 0; fd < MOST_HANDLES; fd++)
+        for (int fd = 0; fd < MAX_HANDLES; fd++)
             if (handles[fd].revents)
                 handlers[fd].function(fd, handlers[fd].context);
     }

@@ -3,7 +3,7 @@
 
 #include <oklo/http/future.h>
 
-enum { MOST_URLS = 16 };
+enum { MAX_URLS = 16 };
 
 /* Runs on success only. It turns any status but 200 into a failure. */
 static oklo_result require_ok(oklo_loop *loop, oklo_result *input, void *context) {
@@ -28,7 +28,7 @@ static oklo_future *fetch_part(oklo_loop *loop, oklo_http_client *client, char *
 }
 
 static int fetch_all(oklo_loop *loop, oklo_http_client *client, char **urls, size_t count) {
-    oklo_future *parts[MOST_URLS];
+    oklo_future *parts[MAX_URLS];
     for (size_t i = 0; i < count; i++)
         parts[i] = fetch_part(loop, client, urls[i]);
     oklo_future *all = oklo_future_collect(loop, parts, count);
@@ -46,7 +46,7 @@ static int fetch_all(oklo_loop *loop, oklo_http_client *client, char **urls, siz
 }
 
 int main(int argc, char **argv) {
-    if (argc < 2 || argc > 1 + MOST_URLS)
+    if (argc < 2 || argc > 1 + MAX_URLS)
         die("Usage", "07-futures URL... (at most 16)");
     (void)milliseconds();
     oklo_loop *loop;

@@ -7,9 +7,9 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 
-enum { MOST_IDLE = 10000, ROUNDS = 9 };
+enum { MAX_IDLE = 10000, ROUNDS = 9 };
 
-static struct pollfd watched[MOST_IDLE + 1];
+static struct pollfd watched[MAX_IDLE + 1];
 static int count;
 static fd_set set;
 static int highest;
@@ -58,14 +58,14 @@ static double cost_of(int (*wait_once)(void)) {
 }
 
 int main(void) {
-    static const int sizes[] = {10, 30, 100, 300, 1000, 3000, MOST_IDLE};
+    static const int sizes[] = {10, 30, 100, 300, 1000, 3000, MAX_IDLE};
     int ends[2];
     queue = epoll_create1(0);
     if (queue < 0 || pipe(ends) < 0 || write(ends[1], "!", 1) < 0)
         die("wait-cost", strerror(errno));
     watch(ends[0]); /* Its byte is never read, so it is always ready. */
 
-    int room = (int)claim_descriptors(MOST_IDLE);
+    int room = (int)claim_descriptors(MAX_IDLE);
     printf("%6s %9s %9s %9s  (microseconds a wait)\n", "idle", "select", "poll", "epoll");
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes && sizes[i] <= room; i++) {
         while (count <= sizes[i])

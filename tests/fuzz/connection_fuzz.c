@@ -12,7 +12,7 @@
 
 enum { MAX_LINE = 200, MAX_HEAD = 600, MAX_FIELDS = 10, MAX_BODY = 100, BIG_SIZE = 300 * 1000 };
 enum { SECRET_SIZE = 77777 };
-enum { MOST_TURNS = 100000 }; /* No answer waits for a clock, so any more is a hang. */
+enum { MAX_TURNS = 100000 }; /* No answer waits for a clock, so any more is a hang. */
 
 /* ---- The server ---- */
 
@@ -212,11 +212,11 @@ static bytes converse(oklo_http_server *server, oklo_slice input, size_t step, u
             input = oklo_slice_make(input.data + sent, input.size - (size_t)sent);
         if (!input.size)
             shutdown(fd, SHUT_WR);
-        require(oklo_loop_step(oklo_http_server_loop(server), 0) == 0 && ++turns < MOST_TURNS);
+        require(oklo_loop_step(oklo_http_server_loop(server), 0) == 0 && ++turns < MAX_TURNS);
     } while (receive(fd, out));
     close(fd);
     while (open_connections)
-        require(oklo_loop_step(oklo_http_server_loop(server), 0) == 0 && ++turns < MOST_TURNS);
+        require(oklo_loop_step(oklo_http_server_loop(server), 0) == 0 && ++turns < MAX_TURNS);
     require(fclose(out) == 0 && !unfinished_requests);
     return output;
 }
@@ -225,7 +225,7 @@ static bytes converse(oklo_http_server *server, oklo_slice input, size_t step, u
 
 typedef struct message {
     oklo_http_parser parser;
-    oklo_http_field fields[TEST_MOST_FIELDS];
+    oklo_http_field fields[TEST_MAX_FIELDS];
     bool has_head;
     int error;
     uint64_t body_size, body_sum;
@@ -241,7 +241,7 @@ static void take_message(message *self, oklo_slice *text, const message *request
     oklo_http_parser_options limits = {self->fields, MAX_FIELDS, MAX_LINE, MAX_HEAD,
                                        OKLO_HTTP_BEST};
     if (request)
-        limits = (oklo_http_parser_options){.fields = self->fields, .max_fields = TEST_MOST_FIELDS};
+        limits = (oklo_http_parser_options){.fields = self->fields, .max_fields = TEST_MAX_FIELDS};
     oklo_http_parser_init(&self->parser, &limits);
     ssize_t used = request
                        ? oklo_http_parse_response(&self->parser, text->data, text->size,

@@ -4,10 +4,10 @@
 /* A request is taken only in the one spelling that every reader agrees on, so its lines can be
  * counted without the parser. */
 static void check_lines(oklo_slice input) {
-    oklo_http_field fields[TEST_MOST_FIELDS];
+    oklo_http_field fields[TEST_MAX_FIELDS];
     oklo_http_parser parser;
     oklo_http_parser_init(
-        &parser, &(oklo_http_parser_options){.fields = fields, .max_fields = TEST_MOST_FIELDS});
+        &parser, &(oklo_http_parser_options){.fields = fields, .max_fields = TEST_MAX_FIELDS});
     ssize_t used = oklo_http_parse_request(&parser, input.data, input.size);
     if (used <= 0)
         return;

@@ -8,14 +8,14 @@
 #include <unistd.h>
 #include <uv.h>
 
-enum { ROUNDS = 5, MOST_DESCRIPTORS = 64, MOST_STEPS = 40 * ROUNDS, PATIENCE_MILLISECONDS = 20000 };
+enum { ROUNDS = 5, MAX_DESCRIPTORS = 64, MAX_STEPS = 40 * ROUNDS, PATIENCE_MILLISECONDS = 20000 };
 
 #define require(condition) ((condition) ? (void)0 : fail(#condition))
 
 static uv_loop_t host;
 static uv_prepare_t before_wait;
 static uv_timer_t guest_timeout, starter, watchdog;
-static uv_poll_t polls[MOST_DESCRIPTORS];
+static uv_poll_t polls[MAX_DESCRIPTORS];
 
 static oklo_loop *guest;
 static oklo_timer timer;
@@ -31,7 +31,7 @@ static void fail(const char *what) {
 /* ---- The embedding ---- */
 
 static void step(void) {
-    require(++steps < MOST_STEPS);
+    require(++steps < MAX_STEPS);
     require(oklo_loop_step(guest, 0) == 0);
 }
 
@@ -47,12 +47,12 @@ static void on_guest_timeout(uv_timer_t *handle) {
 }
 
 static void mirror_descriptors(void) {
-    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+    for (int fd = 0; fd < MAX_DESCRIPTORS; fd++)
         if (polls[fd].loop)
             uv_poll_stop(&polls[fd]);
     const struct pollfd *wanted;
     for (size_t count = oklo_loop_descriptors(guest, &wanted); count--; wanted++) {
-        require(wanted->fd < MOST_DESCRIPTORS);
+        require(wanted->fd < MAX_DESCRIPTORS);
         uv_poll_t *handle = &polls[wanted->fd];
         require(handle->loop || uv_poll_init(&host, handle, wanted->fd) == 0);
         int events = (wanted->events & POLLIN ? UV_READABLE : 0) |
@@ -125,7 +125,7 @@ static void give_up(uv_timer_t *handle) {
 
 static void run_on(const char *backend) {
     rounds = steps = 0;
-    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+    for (int fd = 0; fd < MAX_DESCRIPTORS; fd++)
         polls[fd] = (uv_poll_t){0};
     require(oklo_loop_create(&guest, &(oklo_loop_options){.backend = backend}) == 0);
     require(uv_loop_init(&host) == 0);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_KEYS = 2000 };
+enum { MAX_KEYS = 2000 };
 
 static oklo_future *call(oklo_service *cache, oklo_slice line) {
     oklo_slice verb = oklo_slice_cut(&line, ' ');
@@ -21,9 +21,9 @@ static oklo_future *call(oklo_service *cache, oklo_slice line) {
     if (oklo_slice_is(verb, "gets"))
         return oklo_memcached_gets(cache, key);
     if (oklo_slice_is(verb, "get")) {
-        oklo_slice keys[MOST_KEYS] = {key};
+        oklo_slice keys[MAX_KEYS] = {key};
         size_t count = 1;
-        while (line.size && count < MOST_KEYS)
+        while (line.size && count < MAX_KEYS)
             keys[count++] = oklo_slice_cut(&line, ' ');
         return count == 1 ? oklo_memcached_get(cache, key)
                           : oklo_memcached_get_many(cache, keys, count);

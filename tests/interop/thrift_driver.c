@@ -88,16 +88,16 @@ static void print_result(const oklo_result *result) {
 }
 
 static int run_client(oklo_loop *loop, char **words, size_t count) {
-    enum { MOST_CALLS = 200 };
+    enum { MAX_CALLS = 200 };
     oklo_endpoint endpoint = {.host = "127.0.0.1", .port = (uint16_t)strtoul(words[0], NULL, 10)};
     oklo_codec_client_options options = {.max_pipeline = strtoul(words[1], NULL, 10),
                                          .max_connections = 4};
     oklo_service *client;
     int error =
-        count > MOST_CALLS ? -E2BIG : oklo_thrift_client_create(&client, loop, &endpoint, &options);
+        count > MAX_CALLS ? -E2BIG : oklo_thrift_client_create(&client, loop, &endpoint, &options);
     if (error)
         return error;
-    oklo_future *calls[MOST_CALLS];
+    oklo_future *calls[MAX_CALLS];
     for (size_t i = 0; i < count; i++)
         calls[i] = call(client, words[2 + i]);
     for (size_t i = 0; i < count; i++) {

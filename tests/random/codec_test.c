@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CALLS = 80, ATTEMPTS = 4, LARGEST_BODY = 200000, MOST_JOBS = CALLS * ATTEMPTS };
+enum { CALLS = 80, ATTEMPTS = 4, MAX_BODY = 200000, MAX_JOBS = CALLS * ATTEMPTS };
 
 /* Only a write, which sets the server's one value, is safe to repeat. */
 enum { WRITE = 'W', APPEND = 'A', ONEWAY = '!' };
@@ -35,7 +35,7 @@ typedef struct job {
 
 static struct {
     codec_call calls[CALLS];
-    job jobs[MOST_JOBS];
+    job jobs[MAX_JOBS];
     size_t started, most_at_once, sendings, job_count, latest_arrival;
     bool pipelined;
     oklo_service *client;
@@ -192,7 +192,7 @@ static void on_done(oklo_loop *unused, oklo_result *result, void *context) {
 }
 
 static size_t random_body_size(void) {
-    return random_size(one_in(4) ? LARGEST_BODY : 1000);
+    return random_size(one_in(4) ? MAX_BODY : 1000);
 }
 
 static void start_call(void) {

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ORIGINS = 2, GATEWAY = ORIGINS, MOST_SERVERS = 64 };
+enum { ORIGINS = 2, GATEWAY = ORIGINS, MAX_SERVERS = 64 };
 
 /* A fetch may be sent again on a new connection, and the retry filter makes three retries. */
 enum { CLIENT_ATTEMPTS = 2, GATEWAY_ATTEMPTS = 4 };
@@ -24,7 +24,7 @@ typedef struct site {
 
 static struct {
     site sites[ORIGINS + 1];
-    oklo_http_observer observers[MOST_SERVERS];
+    oklo_http_observer observers[MAX_SERVERS];
     size_t servers_opened, servers_closed;
     oklo_http_client *client, *gateway_client;
     oklo_service *stack; /* NULL if there is no gateway. */
@@ -81,7 +81,7 @@ static void open_server(site *place) {
     oklo_http_server_observe(place->server, observer);
     place->link->target = oklo_address_port(oklo_http_server_address(place->server));
     bool drains = simulation.weather == DRAINING || (simulation.weather == ROUGH && one_in(3));
-    drains &= world.servers_opened < MOST_SERVERS - COUNT(world.sites);
+    drains &= world.servers_opened < MAX_SERVERS - COUNT(world.sites);
     place->change_at = drains ? random_moment(1000) + 50 * OKLO_MILLISECOND : OKLO_NEVER;
 }
 

@@ -14,9 +14,9 @@ int phr_parse_request(const char *data, size_t size, const char **method, size_t
                       struct phr_header *fields, size_t *field_count, size_t previous_size);
 
 static bool parse(const char *head, size_t size) {
-    struct phr_header fields[MOST_FIELDS];
+    struct phr_header fields[MAX_FIELDS];
     struct phr_header line; /* The method and the target. */
-    size_t field_count = MOST_FIELDS;
+    size_t field_count = MAX_FIELDS;
     int minor_version;
     return phr_parse_request(head, size, &line.name, &line.name_size, &line.value, &line.value_size,
                              &minor_version, fields, &field_count, 0) == (int)size;

@@ -5,7 +5,7 @@
 #include <curl/curl.h>
 #include <sys/epoll.h>
 
-enum { MOST_EVENTS = 1024, LONGEST_WAIT_MS = 1000 };
+enum { MAX_EVENTS = 1024, MAX_WAIT_MS = 1000 };
 
 static CURLM *multi;
 static int poller;
@@ -63,11 +63,10 @@ static void collect(void) {
 }
 
 static void turn(void) {
-    struct epoll_event events[MOST_EVENTS];
+    struct epoll_event events[MAX_EVENTS];
     int running;
-    int wait_ms =
-        timeout_ms < 0 || timeout_ms > LONGEST_WAIT_MS ? LONGEST_WAIT_MS : (int)timeout_ms;
-    int count = epoll_wait(poller, events, MOST_EVENTS, wait_ms);
+    int wait_ms = timeout_ms < 0 || timeout_ms > MAX_WAIT_MS ? MAX_WAIT_MS : (int)timeout_ms;
+    int count = epoll_wait(poller, events, MAX_EVENTS, wait_ms);
     for (int i = 0; i < count; i++)
         curl_multi_socket_action(multi, events[i].data.fd,
                                  (events[i].events & EPOLLIN ? CURL_CSELECT_IN : 0) |

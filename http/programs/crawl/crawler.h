@@ -11,7 +11,7 @@
 #include <oklo/http/client.h>
 
 /* A body to be printed moves from memory to a temporary file once it is larger than this. */
-enum { LARGEST_IN_MEMORY = 256 * 1024 };
+enum { MAX_BODY_IN_MEMORY = 256 * 1024 };
 
 typedef struct crawler {
     crawl_settings settings;

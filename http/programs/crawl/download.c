@@ -8,8 +8,8 @@
 
 /* The body of a 4xx or 5xx is read only to keep the connection, so only if it is small and quick.
  */
-enum { LARGEST_ERROR_PAGE = 64 * 1024, CAUSE_SIZE = 256 };
-#define LONGEST_ERROR_PAGE_WAIT (250 * OKLO_MILLISECOND)
+enum { MAX_ERROR_PAGE = 64 * 1024, CAUSE_SIZE = 256 };
+#define MAX_ERROR_PAGE_WAIT (250 * OKLO_MILLISECOND)
 
 typedef struct download {
     crawler *crawl;
@@ -46,14 +46,14 @@ static int store(download *item, oklo_slice piece) {
     const crawl_settings *settings = &item->crawl->settings;
     if (settings->json && !settings->output)
         return 0;
-    if (!settings->output && item->size <= LARGEST_IN_MEMORY)
+    if (!settings->output && item->size <= MAX_BODY_IN_MEMORY)
         return oklo_buffer_append(item->crawl->loop, &item->body, piece.data, piece.size);
     int error = need_file(item);
     return error ? error : file_write(item->file.fd, piece);
 }
 
 static bool exceeds_limit(const download *item, uint64_t size) {
-    return size > (is_refusal(item->status) ? LARGEST_ERROR_PAGE : item->crawl->settings.max_size);
+    return size > (is_refusal(item->status) ? MAX_ERROR_PAGE : item->crawl->settings.max_size);
 }
 
 static void on_slow_error_page(oklo_loop *loop, oklo_timer *timer) {
@@ -69,7 +69,7 @@ static void on_head(oklo_http_fetch *fetch, const oklo_http_response *response, 
     if (item->too_large)
         oklo_http_fetch_cancel(fetch);
     else if (is_refusal(item->status))
-        oklo_timer_start(item->crawl->loop, &item->error_page_wait, LONGEST_ERROR_PAGE_WAIT,
+        oklo_timer_start(item->crawl->loop, &item->error_page_wait, MAX_ERROR_PAGE_WAIT,
                          on_slow_error_page);
 }
 

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_STEM = 200 };
+enum { MAX_STEM = 200 };
 
 int file_write(int fd, oklo_slice bytes) {
     for (size_t done = 0; done < bytes.size;) {
@@ -81,7 +81,7 @@ static size_t make_stem(const char *text, char name[FILE_NAME_SIZE]) {
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
     oklo_url url = {0};
     (void)oklo_url_parse(&url, oklo_slice_of(text)); /* It has been fetched, so it is valid. */
-    snprintf(name, LONGEST_STEM + 1, "%.*s%.*s%s%.*s", OKLO_SLICE_FORMAT(url.authority),
+    snprintf(name, MAX_STEM + 1, "%.*s%.*s%s%.*s", OKLO_SLICE_FORMAT(url.authority),
              OKLO_SLICE_FORMAT(url.path), url.query.size ? "?" : "", (int)url.query.size,
              url.query.size ? url.query.data : "");
     size_t size = 0;

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 /* Longer text is cut, so that a line always fits. */
-enum { LONGEST_DETAIL = 512, FIXED_PART = 256, PROGRESS_WIDTH = 50 };
+enum { MAX_DETAIL = 512, FIXED_PART = 256, PROGRESS_WIDTH = 50 };
 
-static char line[OKLO_TEXT_GROWTH * (OKLO_URL_LIMIT + 2 * LONGEST_DETAIL) + FIXED_PART];
+static char line[OKLO_TEXT_GROWTH * (OKLO_URL_LIMIT + 2 * MAX_DETAIL) + FIXED_PART];
 
 static char *put_number(char *out, uint64_t number) {
     if (number >= 10)
@@ -20,7 +20,7 @@ static char *put_number(char *out, uint64_t number) {
 }
 
 static char *put_detail(char *out, const char *text, oklo_text_style style) {
-    return oklo_text_escape(out, oklo_slice_make(text, strnlen(text, LONGEST_DETAIL)), style);
+    return oklo_text_escape(out, oklo_slice_make(text, strnlen(text, MAX_DETAIL)), style);
 }
 
 /* Cutting a URL could hide the '@' that marks its password, so one that is too long is left out. */

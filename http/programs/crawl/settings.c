@@ -5,7 +5,7 @@
 #include <oklo/http/url.h>
 
 /* A printed body waits in a temporary file, and one that never ends must not fill the disk. */
-enum { PRINTED_SIZE_LIMIT = 1 << 30, MOST_CONCURRENT = 1000000 };
+enum { PRINTED_SIZE_LIMIT = 1 << 30, MAX_CONCURRENT = 1000000 };
 
 static const char help[] =
     "Usage: crawl [OPTION...] [URL...]\n"
@@ -47,8 +47,8 @@ static void take_header(crawl_settings *settings, const command_line *line) {
     oklo_slice name = oklo_slice_cut(&value, ':');
     if (!strchr(optarg, ':') || !oklo_http_is_token(name) || !oklo_http_is_value(value))
         usage_error(line, "--header takes 'Name: value', with no control characters");
-    if (settings->header_count == MOST_HEADERS)
-        usage_error(line, "--header may be given at most %d times", MOST_HEADERS);
+    if (settings->header_count == MAX_HEADERS)
+        usage_error(line, "--header may be given at most %d times", MAX_HEADERS);
     settings->headers[settings->header_count++] = (oklo_http_field){name, oklo_slice_trim(value)};
 }
 
@@ -73,10 +73,10 @@ static void take_option(crawl_settings *settings, const command_line *line, int 
         settings->output = optarg;
         break;
     case 'c':
-        settings->concurrency = (size_t)option_number(line, 1, MOST_CONCURRENT);
+        settings->concurrency = (size_t)option_number(line, 1, MAX_CONCURRENT);
         break;
     case 'p':
-        settings->per_host = (size_t)option_number(line, 1, MOST_CONCURRENT);
+        settings->per_host = (size_t)option_number(line, 1, MAX_CONCURRENT);
         break;
     case 't':
         settings->timeout = option_seconds(line);

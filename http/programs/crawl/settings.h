@@ -5,14 +5,14 @@
 #include <oklo/http/field.h>
 #include <oklo/reactor/loop.h>
 
-enum { MOST_HEADERS = 100 };
+enum { MAX_HEADERS = 100 };
 
 typedef struct crawl_settings {
     size_t concurrency;
     size_t per_host; /* 0 shares the concurrency out by demand. */
     oklo_time timeout, max_time;
     uint64_t max_size;
-    oklo_http_field headers[MOST_HEADERS];
+    oklo_http_field headers[MAX_HEADERS];
     size_t header_count;
     bool json;
     const char *output, *input, *proxy, *cacert; /* Each may be NULL. */

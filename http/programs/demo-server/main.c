@@ -15,10 +15,10 @@
 #define GRACE (30 * OKLO_SECOND)
 
 enum {
-    MOST_THREADS = 256,
+    MAX_THREADS = 256,
     USUAL_CONNECTIONS = 65536,
     SPARE_DESCRIPTORS = 64,
-    MOST_DESCRIPTORS = 1 << 20
+    MAX_DESCRIPTORS = 1 << 20
 };
 
 static const char help[] =
@@ -83,7 +83,7 @@ static settings read_settings(int argc, char **argv) {
         else if (option == 'c')
             server->max_connections = (size_t)option_number(&line, 1, INT32_MAX);
         else
-            chosen.threads = (size_t)option_number(&line, 1, MOST_THREADS);
+            chosen.threads = (size_t)option_number(&line, 1, MAX_THREADS);
     }
     if (optind < argc)
         usage_error(&line, "unexpected argument '%s'", argv[optind]);
@@ -215,11 +215,11 @@ static size_t descriptors_wanted(const settings *chosen) {
     uint64_t connections =
         chosen->server.max_connections ? chosen->server.max_connections : USUAL_CONNECTIONS;
     uint64_t wanted = ((chosen->root ? 2 : 1) * connections + SPARE_DESCRIPTORS) * chosen->threads;
-    return wanted < MOST_DESCRIPTORS ? (size_t)wanted : MOST_DESCRIPTORS;
+    return wanted < MAX_DESCRIPTORS ? (size_t)wanted : MAX_DESCRIPTORS;
 }
 
 int main(int argc, char **argv) {
-    static instance instances[MOST_THREADS];
+    static instance instances[MAX_THREADS];
     settings chosen = read_settings(argc, argv);
     hold_standard_descriptors();
     claim_descriptors(descriptors_wanted(&chosen));

@@ -14,14 +14,13 @@ static void hello(oklo_http_request *request, void *context) {
 }
 
 /* Reads the route's number. If that is out of range it answers the request, and returns false. */
-static bool read_number(oklo_http_request *request, uint64_t least, uint64_t most,
-                        uint64_t *number) {
+static bool read_number(oklo_http_request *request, uint64_t min, uint64_t max, uint64_t *number) {
     char text[96];
     if (oklo_http_parameter(request, "number", text, sizeof text) > 0 &&
-        !oklo_slice_to_number(oklo_slice_of(text), number) && *number >= least && *number <= most)
+        !oklo_slice_to_number(oklo_slice_of(text), number) && *number >= min && *number <= max)
         return true;
     (void)snprintf(text, sizeof text, "Expected a whole number from %" PRIu64 " to %" PRIu64 "\n",
-                   least, most);
+                   min, max);
     oklo_http_respond_text(request, 400, text);
     return false;
 }
@@ -114,9 +113,9 @@ static job *start_job(oklo_http_request *request, const oklo_http_events *events
 }
 
 static job *start_numbered_job(oklo_http_request *request, const oklo_http_events *events,
-                               uint64_t most) {
+                               uint64_t max) {
     uint64_t number;
-    return read_number(request, 0, most, &number) ? start_job(request, events, number) : NULL;
+    return read_number(request, 0, max, &number) ? start_job(request, events, number) : NULL;
 }
 
 static void answer_job(job *work, const char *prefix, uint64_t number) {

@@ -14,7 +14,7 @@
 
 #define GRACE (30 * OKLO_SECOND)
 
-enum { MOST_BACKENDS = 256, MOST_CLIENTS = 65536, SPARE_DESCRIPTORS = 16 };
+enum { MAX_BACKENDS = 256, MAX_CLIENTS = 65536, SPARE_DESCRIPTORS = 16 };
 
 static const char help[] =
     "Usage: gateway --backend HOST:PORT [--backend HOST:PORT]... [OPTION]...\n"
@@ -31,7 +31,7 @@ static const char help[] =
 typedef struct settings {
     oklo_http_server_options server;
     oklo_http_client_options client;
-    const char *backends[MOST_BACKENDS];
+    const char *backends[MAX_BACKENDS];
     size_t backend_count;
     oklo_time timeout;
     observing_settings observing;
@@ -122,8 +122,8 @@ static void read_backend(const command_line *line, settings *chosen) {
     uint16_t port;
     if (oklo_address_split(optarg, host, &port))
         usage_error(line, "--backend takes HOST:PORT, not '%s'", optarg);
-    if (chosen->backend_count == MOST_BACKENDS)
-        usage_error(line, "there can be at most %d backends", MOST_BACKENDS);
+    if (chosen->backend_count == MAX_BACKENDS)
+        usage_error(line, "there can be at most %d backends", MAX_BACKENDS);
     chosen->backends[chosen->backend_count++] = optarg;
 }
 
@@ -166,7 +166,7 @@ int main(int argc, char **argv) {
     settings chosen = read_settings(argc, argv);
     /* Every client may need a backend connection of its own, for as long as it likes. The spare
      * descriptors are for the loop, the listeners and name lookups. */
-    size_t descriptors = claim_descriptors((size_t)2 * MOST_CLIENTS + SPARE_DESCRIPTORS);
+    size_t descriptors = claim_descriptors((size_t)2 * MAX_CLIENTS + SPARE_DESCRIPTORS);
     chosen.server.max_connections = chosen.client.pool.max_connections =
         descriptors < SPARE_DESCRIPTORS + 2 ? 1 : (descriptors - SPARE_DESCRIPTORS) / 2;
     oklo_loop *loop;

@@ -35,11 +35,11 @@ int next_option(command_line *line) {
     return option;
 }
 
-uint64_t option_number(const command_line *line, uint64_t least, uint64_t most) {
+uint64_t option_number(const command_line *line, uint64_t min, uint64_t max) {
     uint64_t number = 0;
-    if (oklo_slice_to_number(oklo_slice_of(optarg), &number) || number < least || number > most)
+    if (oklo_slice_to_number(oklo_slice_of(optarg), &number) || number < min || number > max)
         usage_error(line, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-                    line->current, least, most, optarg);
+                    line->current, min, max, optarg);
     return number;
 }
 

@@ -20,7 +20,7 @@ typedef struct command_line {
 int next_option(command_line *line);
 
 /* These read optarg, and exit if it is not in range. Seconds are positive and may be fractional. */
-uint64_t option_number(const command_line *line, uint64_t least, uint64_t most);
+uint64_t option_number(const command_line *line, uint64_t min, uint64_t max);
 oklo_time option_seconds(const command_line *line);
 
 __attribute__((noreturn, format(printf, 2, 3))) void usage_error(const command_line *line,

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ROUNDS = 150, DAMAGES = 12, LONGEST_CHUNK = 20000 };
+enum { ROUNDS = 150, DAMAGES = 12, MAX_CHUNK = 20000 };
 
 static uint64_t seed;
 
@@ -41,14 +41,14 @@ static char *put_random_fields(char *out, FILE *expected) {
 }
 
 static void write_random_message(oklo_stream *stream, bool is_response, FILE *expected) {
-    static char text[LONGEST_CHUNK];
+    static char text[MAX_CHUNK];
     fputs(is_response ? "200 (OK) 1.1" : "PUT / 1.1 path=/ host=h [Host:h]", expected);
     char *end = stpcpy(text, is_response ? "HTTP/1.1 200 OK\r\n" : "PUT / HTTP/1.1\r\nHost: h\r\n");
     end = stpcpy(put_random_fields(end, expected), "Transfer-Encoding: chunked\r\n\r\n");
     assert_ok(oklo_stream_write(stream, text, (size_t)(end - text)));
     fputs(" [Transfer-Encoding:chunked] chunked <", expected);
     for (size_t count = below(5); count; count--) {
-        size_t size = below(20) ? below(40) : LONGEST_CHUNK - below(6000);
+        size_t size = below(20) ? below(40) : MAX_CHUNK - below(6000);
         fwrite(random_text(text, size, "0a;\r\n").data, 1, size, expected);
         assert_ok(
             oklo_http_write_piece(stream, &(oklo_http_piece){.data = text, .size = size}, true));

@@ -3,14 +3,14 @@
 #include <oklo/net/service/ketama.h>
 #include <stdio.h>
 
-enum { KEYS = 10000, MOST_SHARDS = 50 };
+enum { KEYS = 10000, MAX_SHARDS = 50 };
 
-static oklo_shard shards[MOST_SHARDS];
+static oklo_shard shards[MAX_SHARDS];
 
 /* Shards named 10.0.0.N, and then `port`. */
 static void name_shards(const char *port) {
-    static char names[MOST_SHARDS][32];
-    for (size_t i = 0; i < MOST_SHARDS; i++) {
+    static char names[MAX_SHARDS][32];
+    for (size_t i = 0; i < MAX_SHARDS; i++) {
         (void)snprintf(names[i], sizeof names[i], "10.0.0.%zu%s", i, port);
         shards[i] = (oklo_shard){.name = names[i], .weight = 1};
     }
@@ -87,7 +87,7 @@ static bool all_have_digest(size_t count, unsigned digest) {
 
 TEST(a_shard_has_40_digests_but_39_where_float_rounds_down) {
     name_shards("");
-    for (size_t count = 10; count <= MOST_SHARDS; count++) {
+    for (size_t count = 10; count <= MAX_SHARDS; count++) {
         unsigned digests = count == 25 || count == 47 || count == 50 ? 39 : 40;
         ck_assert_msg(all_have_digest(count, digests - 1) && !all_have_digest(count, digests),
                       "with %zu shards", count);

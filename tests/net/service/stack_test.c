@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CALLS = 3, TICKS = 60, MOST_STAGES = 12 };
+enum { CALLS = 3, TICKS = 60, MAX_STAGES = 12 };
 
 static mock_service mocks[2];
 static oklo_service *stack;
@@ -122,17 +122,17 @@ static oklo_future *count_down(oklo_loop *current, oklo_result *input, void *vic
 TEST_EACH(cancelled_at_every_stage, 0, CALLS) {
     policy = _i;
     size_t cancelled = 0;
-    for (int moment = 0; moment < 20 * MOST_STAGES; moment++) {
+    for (int moment = 0; moment < 20 * MAX_STAGES; moment++) {
         probe_sink countdown;
         assert_ok(build(TICKS));
         begin_calls();
-        pass_ticks(moment / MOST_STAGES);
+        pass_ticks(moment / MAX_STAGES);
         test_advance_clock(1);
-        probe_watch(&countdown, oklo_future_flat_map(probe_number((uint64_t)moment % MOST_STAGES),
+        probe_watch(&countdown, oklo_future_flat_map(probe_number((uint64_t)moment % MAX_STAGES),
                                                      count_down, &sinks[_i]));
         cancelled += finish(-ECANCELED);
     }
-    ck_assert(cancelled > 50 && cancelled < 20 * MOST_STAGES);
+    ck_assert(cancelled > 50 && cancelled < 20 * MAX_STAGES);
 }
 END_TEST
 

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { SEEDS = 20000, MOST_NODES = 1024, MOST_MEMBERS = 3, ACTIONS = 24 };
+enum { SEEDS = 20000, MAX_NODES = 1024, MAX_MEMBERS = 3, ACTIONS = 24 };
 
 /* A callback that must run once. It guards the ones that are made beneath it. */
 typedef struct guard {
@@ -17,8 +17,8 @@ typedef struct guard {
 
 static struct {
     uint64_t random;
-    guard guards[MOST_NODES], top;
-    probe_source sources[MOST_NODES];
+    guard guards[MAX_NODES], top;
+    probe_source sources[MAX_NODES];
     size_t guard_count, source_count, nodes;
     probe_sink sink;
     bool cancelled;
@@ -114,8 +114,8 @@ static oklo_future *any_leaf(void) {
 }
 
 static oklo_future *any_group(guard *parent, int depth) {
-    oklo_future *members[MOST_MEMBERS];
-    size_t count = below(MOST_MEMBERS + 1);
+    oklo_future *members[MAX_MEMBERS];
+    size_t count = below(MAX_MEMBERS + 1);
     for (size_t i = 0; i < count; i++)
         members[i] = any_future(parent, depth);
     if (below(3) == 0)
@@ -133,7 +133,7 @@ static oklo_future *any_guarded(guard *parent, int depth) {
 }
 
 static oklo_future *any_future(guard *parent, int depth) {
-    if (++run.nodes >= MOST_NODES)
+    if (++run.nodes >= MAX_NODES)
         return NULL;
     switch (depth-- ? below(9) : 0) {
     case 0:

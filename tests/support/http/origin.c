@@ -11,15 +11,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_DESCRIPTORS = 1024, TEXT_SIZE = 256 * 1024 };
+enum { MAX_DESCRIPTORS = 1024, TEXT_SIZE = 256 * 1024 };
 
 /* Peers keep out of the way of a client that is given few descriptors. */
 enum { FIRST_PEER = 64 };
 
-static bool is_ours[MOST_DESCRIPTORS];
+static bool is_ours[MAX_DESCRIPTORS];
 
 static int own(int fd) {
-    ck_assert(fd >= 0 && fd < MOST_DESCRIPTORS);
+    ck_assert(fd >= 0 && fd < MAX_DESCRIPTORS);
     ck_assert_int_eq(fcntl(fd, F_SETFL, O_NONBLOCK), 0);
     is_ours[fd] = true;
     return fd;
@@ -53,7 +53,7 @@ test_origin test_origin_open_unix(const char *path) {
 }
 
 void test_origins_close(void) {
-    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+    for (int fd = 0; fd < MAX_DESCRIPTORS; fd++)
         if (is_ours[fd])
             test_peer_close(fd);
 }

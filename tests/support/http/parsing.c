@@ -30,13 +30,13 @@ void test_parse_every_way(test_example example, test_feeding feeding) {
 }
 
 oklo_slice test_expand(const char *pattern, char filler, size_t count) {
-    static char texts[4][TEST_LARGEST_INPUT];
+    static char texts[4][TEST_MAX_INPUT];
     static size_t calls;
     char *text = texts[calls++ % COUNT(texts)];
     size_t size = 0;
     for (; *pattern; pattern++) {
         size_t run = *pattern == '@' ? count : 1;
-        require(size + run < TEST_LARGEST_INPUT);
+        require(size + run < TEST_MAX_INPUT);
         memset(text + size, *pattern == '@' ? filler : *pattern, run);
         size += run;
     }

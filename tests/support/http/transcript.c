@@ -9,7 +9,7 @@ enum { GUARD_SIZE = 64 * 1024 }; /* A whole number of pages on any machine. */
 
 typedef struct reader {
     oklo_http_parser parser;
-    oklo_http_field fields[TEST_MOST_FIELDS];
+    oklo_http_field fields[TEST_MAX_FIELDS];
     const char *method;
     bool in_body;
     FILE *out;
@@ -35,14 +35,14 @@ bool test_has_vector(oklo_http_vector vector) {
 static oklo_slice against_guard(oklo_slice bytes, bool guard_before) {
     static char *room;
     if (!room) {
-        char *pages = mmap(NULL, TEST_LARGEST_INPUT + 2 * GUARD_SIZE, PROT_NONE,
-                           MAP_PRIVATE | MAP_ANON, -1, 0);
+        char *pages =
+            mmap(NULL, TEST_MAX_INPUT + 2 * GUARD_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
         require(pages != MAP_FAILED);
         room = pages + GUARD_SIZE;
-        require(mprotect(room, TEST_LARGEST_INPUT, PROT_READ | PROT_WRITE) == 0);
+        require(mprotect(room, TEST_MAX_INPUT, PROT_READ | PROT_WRITE) == 0);
     }
-    require(bytes.size <= TEST_LARGEST_INPUT);
-    char *place = guard_before ? room : room + TEST_LARGEST_INPUT - bytes.size;
+    require(bytes.size <= TEST_MAX_INPUT);
+    char *place = guard_before ? room : room + TEST_MAX_INPUT - bytes.size;
     return oklo_slice_make(memcpy(place, bytes.data, bytes.size), bytes.size);
 }
 
@@ -161,7 +161,7 @@ static size_t next_piece(test_feeding *feeding, size_t arrived, size_t size) {
 test_transcript test_transcribe(oklo_slice input, test_feeding feeding) {
     reader self = {.method = feeding.method};
     oklo_http_parser_options options = {self.fields,
-                                        feeding.max_fields ? feeding.max_fields : TEST_MOST_FIELDS,
+                                        feeding.max_fields ? feeding.max_fields : TEST_MAX_FIELDS,
                                         feeding.max_line, feeding.max_head, feeding.vector};
     require(oklo_http_parser_init(&self.parser, &options) == 0);
     self.out = open_memstream(&self.result.text, &self.result.size);

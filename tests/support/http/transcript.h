@@ -13,7 +13,7 @@
 
 #include <oklo/http/parser.h>
 
-enum { TEST_LARGEST_INPUT = 256 * 1024, TEST_MOST_FIELDS = 128 };
+enum { TEST_MAX_INPUT = 256 * 1024, TEST_MAX_FIELDS = 128 };
 
 #define require(condition) ((condition) ? (void)0 : test_broken(#condition, __FILE__, __LINE__))
 _Noreturn void test_broken(const char *condition, const char *file, int line);
@@ -23,7 +23,7 @@ size_t test_random_below(uint64_t *seed, size_t limit);
 
 typedef struct test_feeding {
     const char *method; /* The input is responses to this method. NULL: it is requests. */
-    size_t max_fields, max_line, max_head; /* 0: TEST_MOST_FIELDS, and the parser's defaults. */
+    size_t max_fields, max_line, max_head; /* 0: TEST_MAX_FIELDS, and the parser's defaults. */
     oklo_http_vector vector;
     size_t first, step; /* The size of the first piece, and of each later one. 0: all the rest. */
     uint64_t seed;      /* If not 0, later pieces have random sizes up to `step`. */

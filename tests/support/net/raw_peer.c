@@ -108,9 +108,9 @@ void peer_send_split(raw_peer *peer, oklo_slice bytes, size_t cut) {
     }
 }
 
-size_t peer_flood(raw_peer *peer, const void *data, size_t size, size_t most) {
+size_t peer_flood(raw_peer *peer, const void *data, size_t size, size_t max) {
     size_t total = 0;
-    for (size_t sent = 1; sent && total < most; total += sent) {
+    for (size_t sent = 1; sent && total < max; total += sent) {
         test_settle();
         sent = peer_offer(peer, (const char *)data + total % size, size - total % size);
     }

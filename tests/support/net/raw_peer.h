@@ -46,8 +46,8 @@ void peer_send_slice(raw_peer *peer, oklo_slice bytes);
  * has a turn between the pieces. */
 void peer_send_split(raw_peer *peer, oklo_slice bytes, size_t cut);
 
-/* Repeats the bytes until no more are taken or `most` have been, and returns how many were. */
-size_t peer_flood(raw_peer *peer, const void *data, size_t size, size_t most);
+/* Repeats the bytes until no more are taken or `max` have been, and returns how many were. */
+size_t peer_flood(raw_peer *peer, const void *data, size_t size, size_t max);
 
 /* Runs one turn and receives what there is. It waits a little if there is nothing to do. */
 void peer_turn(raw_peer *peer);

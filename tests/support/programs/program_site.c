@@ -75,7 +75,7 @@ static void finish_held(oklo_http_request *request) {
 
 static void hold(oklo_http_request *request, void *context) {
     test_site *site = context;
-    ck_assert_uint_lt(site->held, TEST_SITE_MOST_HELD);
+    ck_assert_uint_lt(site->held, TEST_SITE_MAX_HELD);
     if (site->released)
         finish_held(request);
     else

@@ -17,14 +17,14 @@
 
 #include <oklo/http/server.h>
 
-enum { TEST_SITE_MOST_HELD = 256 };
+enum { TEST_SITE_MAX_HELD = 256 };
 
 typedef struct test_site {
     oklo_http_observer observer;
     char address[OKLO_ADDRESS_TEXT_SIZE];
     size_t requests, connections; /* So far. */
     size_t held;
-    oklo_http_request *waiting[TEST_SITE_MOST_HELD];
+    oklo_http_request *waiting[TEST_SITE_MAX_HELD];
     bool released;
 } test_site;
 

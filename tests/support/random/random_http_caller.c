@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LARGEST_BODY = 600000 };
+enum { MAX_BODY = 600000 };
 
 http_call http_calls[HTTP_CALLS];
 
@@ -124,7 +124,7 @@ static void on_done(const oklo_http_response *response, int error, void *context
 /* ---- Starting ---- */
 
 static size_t random_body_size(void) {
-    return one_in(6) ? 1 + random_below(LARGEST_BODY) : random_size(LARGEST_BODY / 8);
+    return one_in(6) ? 1 + random_below(MAX_BODY) : random_size(MAX_BODY / 8);
 }
 
 static void draw_plan(http_call *call) {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { MOST_HANDLERS = 256 };
+enum { MAX_HANDLERS = 256 };
 
 /* One arrival of a call. The slot is free while `request` is NULL. */
 typedef struct handler {
@@ -13,7 +13,7 @@ typedef struct handler {
     bool has_body, paused, begun, awaits_drain, aborted, gives_up;
 } handler;
 
-static handler handlers[MOST_HANDLERS];
+static handler handlers[MAX_HANDLERS];
 
 http_call *http_call_of(const oklo_http_request *request) {
     oklo_slice path = request->head->path;
@@ -119,7 +119,7 @@ static void act(handler *self) {
 
 size_t random_origins_act(void) {
     size_t busy = 0;
-    for (handler *self = handlers; self < &handlers[MOST_HANDLERS]; self++) {
+    for (handler *self = handlers; self < &handlers[MAX_HANDLERS]; self++) {
         if (self->request)
             act(self);
         busy += self->request != NULL;
@@ -187,7 +187,7 @@ static void handle(oklo_http_request *request, void *identity) {
     expect(!call->origin || call->origin == identity, "call %zu went astray", call->number);
     handler *self = handlers;
     while (self->request)
-        expect(++self < &handlers[MOST_HANDLERS], "handlers pile up");
+        expect(++self < &handlers[MAX_HANDLERS], "handlers pile up");
     *self = (handler){.request = request, .call = call};
     if (one_in(3))
         self->act_at = random_moment(simulation.weather == ROUGH ? 3000 : 60);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_SIZE = 60, DEFAULT_SEEDS = 2 * BATCH_SIZE, MOST_EVENTS = 64, MOST_WATCHED = 256 };
+enum { BATCH_SIZE = 60, DEFAULT_SEEDS = 2 * BATCH_SIZE, MAX_EVENTS = 64, MAX_WATCHED = 256 };
 
 /* Longer than any pause that a link or a peer makes in gentle weather. */
 #define LULL (150 * OKLO_MILLISECOND)
@@ -35,11 +35,11 @@ bool one_in(size_t count) {
     return random_below(count) == 0;
 }
 
-size_t random_size(size_t most) {
+size_t random_size(size_t max) {
     size_t bits = 0;
-    while (most >> bits)
+    while (max >> bits)
         bits++;
-    size_t limit = most >> random_below(bits);
+    size_t limit = max >> random_below(bits);
     return limit - random_below((limit + 1) / 2);
 }
 
@@ -57,13 +57,13 @@ oklo_time random_timeout(void) {
 static struct tally {
     const char *event;
     size_t count;
-} tallies[MOST_EVENTS];
+} tallies[MAX_EVENTS];
 
 static struct tally *tally_of(const char *event) {
     struct tally *tally = tallies;
     while (tally->event && strcmp(tally->event, event) != 0)
         tally++;
-    expect(tally < &tallies[MOST_EVENTS - 1], "there are too many kinds of event");
+    expect(tally < &tallies[MAX_EVENTS - 1], "there are too many kinds of event");
     tally->event = event;
     return tally;
 }
@@ -140,11 +140,11 @@ static void on_turn(oklo_loop *running, oklo_task *task) {
 
 /* A host steps the loop only when asked to, so work that the loop fails to announce hangs. */
 static bool loop_wants_step(void) {
-    struct pollfd copies[MOST_WATCHED];
+    struct pollfd copies[MAX_WATCHED];
     const struct pollfd *wanted;
     int timeout = oklo_loop_timeout(loop);
     size_t count = oklo_loop_descriptors(loop, &wanted);
-    expect(count <= MOST_WATCHED, "the loop watches %zu descriptors", count);
+    expect(count <= MAX_WATCHED, "the loop watches %zu descriptors", count);
     memcpy(copies, wanted, count * sizeof *copies);
     return timeout == 0 || poll(copies, (nfds_t)count, 0) > 0;
 }

@@ -61,8 +61,8 @@ __attribute__((format(printf, 1, 2))) void simulation_fail(const char *format, .
 size_t random_below(size_t limit);
 bool one_in(size_t count);
 
-/* From 1 to `most`, with each order of magnitude as likely as the next. */
-size_t random_size(size_t most);
+/* From 1 to `max`, with each order of magnitude as likely as the next. */
+size_t random_size(size_t max);
 
 /* A moment on simulation.now's scale, up to that many milliseconds ahead. */
 oklo_time random_moment(size_t milliseconds);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { RECORD_SIZE = 16, LARGEST_PIECE = 100000 };
+enum { RECORD_SIZE = 16, MAX_PIECE = 100000 };
 
 static void put_hex(char *out, size_t digits, size_t number) {
     for (; digits--; number >>= 4)
@@ -40,7 +40,7 @@ void stamped_body_check_whole(stamped_body body, oklo_slice whole) {
 
 oklo_slice stamped_body_next(stamped_body body, size_t *offset) {
     size_t left = body.size - *offset;
-    size_t size = one_in(2) ? LARGEST_PIECE : random_size(LARGEST_PIECE);
+    size_t size = one_in(2) ? MAX_PIECE : random_size(MAX_PIECE);
     oklo_slice piece = {body.data + *offset, size < left ? size : left};
     *offset += piece.size;
     return piece;

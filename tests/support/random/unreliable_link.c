@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 4, MOST_CONNECTIONS = 128, LARGEST_PIECE = 64 * 1024 };
+enum { MAX_LINKS = 4, MAX_CONNECTIONS = 128, MAX_PIECE = 64 * 1024 };
 
 /* The awkward transport says "hello", and expects one byte. */
 enum { SURPLUS_GREETING = 4 };
@@ -29,8 +29,8 @@ typedef struct connection {
     flow up, down;
 } connection;
 
-static unreliable_link links[MOST_LINKS];
-static connection connections[MOST_CONNECTIONS];
+static unreliable_link links[MAX_LINKS];
+static connection connections[MAX_CONNECTIONS];
 static size_t link_count, connection_count, connections_made;
 static bool moved;
 
@@ -78,7 +78,7 @@ static bool end_flow(flow *self, const connection *owner) {
 /* ---- Carrying ---- */
 
 static size_t next_piece_size(const flow *self) {
-    size_t size = one_in(2) ? LARGEST_PIECE : random_size(LARGEST_PIECE);
+    size_t size = one_in(2) ? MAX_PIECE : random_size(MAX_PIECE);
     if (self->to_skip)
         return 1;
     return size < self->fault_after ? size : self->fault_after;
@@ -98,7 +98,7 @@ static size_t pass_on(flow *self, const char *data, size_t size) {
 }
 
 static bool move_flow(flow *self, const connection *owner) {
-    static char piece[LARGEST_PIECE];
+    static char piece[MAX_PIECE];
     if (self->ended || simulation.now < self->resume_at)
         return true;
     if (!self->fault_after || simulation.now >= self->fault_at)
@@ -153,7 +153,7 @@ static void connect_onward(const unreliable_link *link, int client) {
     int server = socket(AF_INET, SOCK_STREAM, 0);
     small_buffers.configure(server, &address, NULL);
     expect(connect(server, &address.as.any, address.size) == 0, "the link cannot connect");
-    expect(connection_count < MOST_CONNECTIONS, "connections pile up");
+    expect(connection_count < MAX_CONNECTIONS, "connections pile up");
     connection *made = &connections[connection_count++];
     made->number = ++connections_made;
     made->up = make_flow(link, client, server);
@@ -174,10 +174,10 @@ static void accept_clients(const unreliable_link *link) {
 }
 
 unreliable_link *unreliable_link_open(bool greets) {
-    expect(link_count < MOST_LINKS, "there are too many links");
+    expect(link_count < MAX_LINKS, "there are too many links");
     unreliable_link *link = &links[link_count++];
     *link = (unreliable_link){.greets = greets};
-    link->listener = network_listen("127.0.0.1", &link->port, MOST_CONNECTIONS);
+    link->listener = network_listen("127.0.0.1", &link->port, MAX_CONNECTIONS);
     assert_ok(fcntl(link->listener, F_SETFL, O_NONBLOCK));
     small_buffers.configure(link->listener, NULL, NULL);
     return link;
