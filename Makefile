@@ -20,7 +20,7 @@ endif
 LANGUAGE = -std=c11 -D_GNU_SOURCE -I$(BUILD)/include $(INCLUDES) $(CPPFLAGS)
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
             -Wmissing-prototypes -Wvla -Wformat=2
-COMPILE = $(CC) $(LANGUAGE) -pthread -fPIC $(CODE) $(WARNINGS) -MMD -MP $(CFLAGS)
+COMPILE = $(CC) $(LANGUAGE) -pthread -fPIC $(CODE) $(VISIBILITY) $(WARNINGS) -MMD -MP $(CFLAGS)
 LINK = $(CC) -pthread $(DROP_UNUSED) $(CFLAGS) $(LDFLAGS)
 
 # Each step is one short line; V=1 shows the commands, and -s nothing.
@@ -94,6 +94,9 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(GENERATED)
 	$(call announce,CC)
 	$(COMPILE) -c $< -o $@
 
+# Only what the public headers declare can leave a shared object: see reactor/linkage.h.
+$(call objects,$(LIBRARY_SOURCES)): VISIBILITY := -fvisibility=hidden
+
 $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
 $(PROGRAM_LIBRARY): $(call objects,$(PROGRAM_SUPPORT))
 $(BUILD)/lib/%.a: $(BUILD)/archived
@@ -129,8 +132,8 @@ install: $(LIBRARY) $(MAIN_PROGRAMS:%=$(BUILD)/bin/%) ## Install under DESTDIR a
 	    install -m 644 $$header "$(ROOT)/include/oklo/$$header" || exit; done
 	umask 022 && printf '%s\n' 'prefix=$(PREFIX)' '' 'Name: oklo' 'Version: $(VERSION)' \
 	    'Description: A Reactor library with an HTTP/1.1 client and server' \
-	    'Cflags: -I"$${prefix}/include"' 'Libs: -L"$${prefix}/lib" -loklo -pthread' \
-	    >"$(ROOT)/lib/pkgconfig/oklo.pc"
+	    'Cflags: -I"$${prefix}/include"' \
+	    'Libs: -L"$${prefix}/lib" -loklo -pthread $(DROP_UNUSED)' >"$(ROOT)/lib/pkgconfig/oklo.pc"
 	$(SAY) INTO "$(ROOT)"
 
 uninstall: ## Remove what `make install` put there

@@ -10,9 +10,7 @@
 #include "../net/service/stats.h"
 #include "server.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_admin_options {
     const char *prefix; /* A literal path such as "/admin", of under 128 bytes. Default: none. */
@@ -37,7 +35,5 @@ typedef struct oklo_http_admin_options {
 int oklo_http_route_admin(oklo_http_server *server, oklo_stats *stats,
                           const oklo_http_admin_options *options);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -5,9 +5,7 @@
 #include "../net/pool.h"
 #include "field.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_client oklo_http_client;
 typedef struct oklo_http_fetch oklo_http_fetch;
@@ -116,7 +114,5 @@ int oklo_http_fetch_write(oklo_http_fetch *fetch, const void *data, size_t size)
 int oklo_http_fetch_end(oklo_http_fetch *fetch);
 bool oklo_http_fetch_is_full(const oklo_http_fetch *fetch);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

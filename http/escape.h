@@ -7,9 +7,7 @@
 
 #include <sys/types.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Each function writes a string of at most `size` bytes, its NUL included, and returns its length.
  * Errors: -ERANGE if it does not fit; when decoding, OKLO_EESCAPE for a malformed escape, or for a
@@ -30,7 +28,5 @@ ssize_t oklo_http_form_get(oklo_slice form, const char *name, char *out, size_t 
 /* Takes the next pair, still encoded, off the front of *form. False when there is none. */
 bool oklo_http_form_next(oklo_slice *form, oklo_slice *name, oklo_slice *value);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -4,9 +4,7 @@
 
 #include "../net/slice.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_field {
     oklo_slice name, value;
@@ -36,7 +34,5 @@ bool oklo_http_is_value(oklo_slice text);
 /* The standard phrase for a status, or "". */
 const char *oklo_http_reason(int status);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

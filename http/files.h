@@ -4,9 +4,7 @@
 
 #include "server.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_files_options {
     const char *root;          /* The folder to serve. It is looked up afresh for each request. */
@@ -28,7 +26,5 @@ typedef struct oklo_http_files_options {
 int oklo_http_route_files(oklo_http_server *server, const char *pattern,
                           const oklo_http_files_options *options);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

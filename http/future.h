@@ -9,9 +9,7 @@
 #include "../reactor/future.h"
 #include "client.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Both bodies are whole: with any callback in `options` it fails with -EINVAL. */
 oklo_future *oklo_http_fetch_future(oklo_http_client *client,
@@ -20,7 +18,5 @@ oklo_future *oklo_http_fetch_future(oklo_http_client *client,
 /* The short form: a GET. It copies the URL. */
 oklo_future *oklo_http_get_future(oklo_http_client *client, const char *url);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

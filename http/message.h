@@ -8,9 +8,7 @@
 #include "../reactor/future.h"
 #include "pipe.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* The slices and fields are changed only by the functions below. */
 typedef struct oklo_http_message {
@@ -69,7 +67,5 @@ oklo_http_pipe *oklo_http_message_take_rest(oklo_http_message *message);
  * Errors: OKLO_EBODY_TOO_LARGE past `limit`; those of the pipe. */
 oklo_future *oklo_http_message_gather(oklo_http_message *message, size_t limit);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

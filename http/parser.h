@@ -14,9 +14,7 @@
 
 #include <sys/types.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* How bytes are classified. All give the same results; the choice is for tests and benchmarks. */
 typedef enum oklo_http_vector {
@@ -104,7 +102,5 @@ ssize_t oklo_http_parse_body(oklo_http_parser *parser, const char *data, size_t 
 void oklo_http_parser_move_head(oklo_http_parser *parser, const char *from, size_t size,
                                 const char *to);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

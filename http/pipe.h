@@ -9,9 +9,7 @@
 #include "../reactor/loop.h"
 #include "field.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_pipe oklo_http_pipe;
 
@@ -53,7 +51,5 @@ void oklo_http_pipe_resume(oklo_http_pipe *pipe);
 /* Lets go before the end, with no further callback. NULL is ignored. */
 void oklo_http_pipe_close(oklo_http_pipe *pipe);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -15,9 +15,7 @@
 #include "escape.h"
 #include "parser.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_request {
     const oklo_http_head *head; /* method, target, path, query, host, fields and so on. */
@@ -130,7 +128,5 @@ void oklo_http_abort(oklo_http_request *request);
 int oklo_http_upgrade(oklo_http_request *request, const char *protocol,
                       const oklo_stream_handler *handler, void *context, oklo_stream **stream);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -6,9 +6,7 @@
 #include "../net/listener.h"
 #include "request.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_server oklo_http_server;
 
@@ -98,7 +96,5 @@ struct oklo_http_observer {
  * One observer may watch several servers. Errors: -EEXIST, -ENOMEM. */
 int oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *observer);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -8,9 +8,7 @@
 #include "message.h"
 #include "server.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* A request is idempotent if its method is and it is not spent. A reply of 5xx is a failure. */
 extern const oklo_protocol oklo_http_protocol;
@@ -61,7 +59,5 @@ int oklo_http_route_service(oklo_http_server *server, const char *method, const 
  * client's address to X-Forwarded-For. Call it before the loop runs. */
 int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_service *service);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

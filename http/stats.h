@@ -5,16 +5,12 @@
 #include "../net/service/stats.h"
 #include "server.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Measures the server's requests and connections, under a copy of `name`. Call it before the loop
  * runs, with that loop's registry. What it allocates lasts as long as the loop.
  * Errors: -ENOMEM, -ECANCELED during teardown. */
 int oklo_http_server_add_stats(oklo_http_server *server, oklo_stats *stats, const char *name);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

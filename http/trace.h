@@ -6,9 +6,7 @@
 #include "../net/service/trace.h"
 #include "server.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* The formats to write, in any combination; 0 means the first two. All three are always read. */
 enum { OKLO_TRACE_W3C = 1, OKLO_TRACE_B3 = 2, OKLO_TRACE_B3_SINGLE = 4 };
@@ -38,7 +36,5 @@ typedef struct oklo_http_trace_room {
 oklo_http_fields oklo_http_trace_write(const oklo_span *span, unsigned formats,
                                        oklo_http_trace_room *room);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

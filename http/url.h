@@ -10,9 +10,7 @@
 
 #include <sys/types.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 enum { OKLO_URL_LIMIT = 32 * 1024 }; /* The longest URL, in bytes. */
 
@@ -57,7 +55,5 @@ static inline size_t oklo_url_resolve_size(const oklo_url *base, oklo_slice refe
  * oklo_url_parse, of which OKLO_EURL_SCHEME means a link of another kind, such as "mailto:". */
 ssize_t oklo_url_resolve(const oklo_url *base, oklo_slice reference, char *out, size_t size);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -9,9 +9,7 @@
 #include "../net/service/trace.h"
 #include "client.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_zipkin oklo_zipkin;
 
@@ -46,7 +44,5 @@ void oklo_zipkin_flush(oklo_zipkin *zipkin);
 /* A copy of its figures as they are now. */
 oklo_zipkin_counts oklo_zipkin_count(const oklo_zipkin *zipkin);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -9,9 +9,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_address {
     socklen_t size;
@@ -49,7 +47,5 @@ typedef struct oklo_socket_hook {
     void *context;
 } oklo_socket_hook;
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

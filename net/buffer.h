@@ -5,9 +5,7 @@
 #include "../reactor/loop.h"
 #include "slice.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_buffer {
     char *data;
@@ -28,7 +26,5 @@ static inline oklo_slice oklo_buffer_slice(const oklo_buffer *buffer) {
     return oklo_slice_make(buffer->data ? buffer->data : "", buffer->size);
 }
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -5,9 +5,7 @@
 #include "resolver.h"
 #include "stream.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_connector oklo_connector;
 
@@ -43,7 +41,5 @@ int oklo_connect(oklo_connector **connector, oklo_loop *loop, const oklo_endpoin
 /* Gives up and frees the connector at once. As with a stopped watcher, no callback follows. */
 void oklo_connector_stop(oklo_connector *connector);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -8,9 +8,7 @@
 #include "../reactor/loop.h"
 #include "address.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_datagram oklo_datagram;
 
@@ -76,7 +74,5 @@ const oklo_address *oklo_datagram_address(const oklo_datagram *datagram);
 /* For socket options. */
 int oklo_datagram_fd(const oklo_datagram *datagram);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -8,9 +8,7 @@
 
 #include "buffer.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 enum { OKLO_JSON_MAX_DEPTH = 511 };
 
@@ -46,7 +44,5 @@ void oklo_json_bool(oklo_json *json, const char *key, bool value);
  * result is only as sound as `value`: give a stranger's text to oklo_json_string instead. */
 void oklo_json_raw(oklo_json *json, const char *key, oklo_slice value);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

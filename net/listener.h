@@ -8,9 +8,7 @@
 #include "address.h"
 #include "stream.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_listener oklo_listener;
 
@@ -51,7 +49,5 @@ void oklo_listener_resume(oklo_listener *listener);
 /* The address that it is bound to, with the real port. */
 const oklo_address *oklo_listener_address(const oklo_listener *listener);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

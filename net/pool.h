@@ -8,9 +8,7 @@
 
 #include "connect.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_pool oklo_pool;
 
@@ -78,7 +76,5 @@ static inline bool oklo_lease_has_place(const oklo_lease *lease) {
 /* A copy of its figures as they are now. */
 oklo_pool_usage oklo_pool_usage_of(const oklo_pool *pool);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

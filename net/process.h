@@ -5,9 +5,7 @@
 #include "../reactor/child.h"
 #include "stream.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* The child and each stream end on their own, in any order: output may follow on_exit. */
 typedef struct oklo_process {
@@ -22,7 +20,5 @@ typedef struct oklo_process {
 int oklo_process_start(oklo_process *process, oklo_loop *loop, const oklo_child_options *options,
                        const oklo_stream_handler *const handlers[3]);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

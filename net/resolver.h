@@ -8,9 +8,7 @@
 #include "../reactor/loop.h"
 #include "address.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_resolver oklo_resolver;
 typedef struct oklo_lookup oklo_lookup;
@@ -83,7 +81,5 @@ int oklo_resolve(oklo_resolver *resolver, oklo_resolution *resolution, const cha
 /* No callback follows, and it may be freed at once. Harmless on a stopped one. */
 void oklo_resolution_stop(oklo_resolution *resolution);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

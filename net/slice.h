@@ -2,14 +2,14 @@
 #ifndef OKLO_NET_SLICE_H
 #define OKLO_NET_SLICE_H
 
+#include "../reactor/linkage.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_slice {
     const char *data;
@@ -66,7 +66,5 @@ static inline size_t oklo_slice_first_line(const char *data, size_t size, oklo_s
 /* Reads decimal digits and nothing else. Errors: -EINVAL, or -ERANGE past 64 bits. */
 int oklo_slice_to_number(oklo_slice slice, uint64_t *number);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

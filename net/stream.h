@@ -12,9 +12,7 @@
 #include "slice.h"
 #include "transport.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_stream oklo_stream;
 
@@ -169,7 +167,5 @@ bool oklo_stream_close_if_quiet(oklo_stream *stream);
  * but 0 resets a TCP connection, so that the peer cannot take it for a clean end. */
 void oklo_stream_abort(oklo_stream *stream, int reason);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -5,9 +5,7 @@
 
 #include "slice.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* In every style a byte that is not part of valid UTF-8 becomes %XX. */
 typedef enum oklo_text_style {
@@ -31,7 +29,5 @@ char *oklo_text_escape(char *out, oklo_slice text, oklo_text_style style);
  * finite is written as NaN. `out` needs room for OKLO_TEXT_NUMBER_SIZE bytes. */
 char *oklo_text_number(char *out, double number);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -10,9 +10,7 @@
 
 #include <sys/types.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_transport oklo_transport;
 
@@ -40,7 +38,5 @@ struct oklo_transport {
     void (*close)(void *session);
 };
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

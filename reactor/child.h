@@ -9,9 +9,7 @@
 
 #include <sys/types.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_child oklo_child;
 
@@ -63,7 +61,5 @@ pid_t oklo_child_pid(const oklo_child *child);
 /* Sends a signal. Errors: -ESRCH once the child has exited, -EINVAL, -EPERM. */
 int oklo_child_kill(oklo_child *child, int number);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

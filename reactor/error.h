@@ -2,11 +2,11 @@
 #ifndef OKLO_REACTOR_ERROR_H
 #define OKLO_REACTOR_ERROR_H
 
+#include "linkage.h"
+
 #include <errno.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Causes that errno has no name for. They lie below every negative errno; error.c has their texts.
  */
@@ -74,7 +74,5 @@ enum {
 /* Describes any error of this library. The text is not the caller's to free. */
 const char *oklo_strerror(int error);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -12,9 +12,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_file oklo_file;
 typedef struct oklo_file_request oklo_file_request;
@@ -76,7 +74,5 @@ int oklo_file_sync(oklo_file *file, oklo_file_request *request, oklo_file_callba
  * the file is closed and freed by then. A loop's teardown does that too. */
 int oklo_file_close(oklo_file *file, oklo_file_request *request, oklo_file_callback *callback);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -13,9 +13,7 @@
 
 #include "loop.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_future oklo_future;
 
@@ -127,7 +125,5 @@ void oklo_future_cancel(oklo_future *future);
 /* Cancels the future, and ends its chain with no callback. */
 void oklo_future_drop(oklo_future *future);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -5,9 +5,7 @@
 #include "future.h"
 #include "worker.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Runs on a worker, so it must use neither the loop nor the loop's allocator. It leaves its answer
  * in `data`, and returns zero or an error. */
@@ -21,7 +19,5 @@ typedef int oklo_work_function(void *data);
 oklo_future *oklo_future_job(oklo_loop *loop, oklo_workers *workers, oklo_work_function *work,
                              void *data, oklo_destructor *destroy);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

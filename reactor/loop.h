@@ -15,9 +15,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Leads from an embedded watcher, timer or task back to the struct around it. */
 #define OKLO_CONTAINER_OF(pointer, type, member)                                                   \
@@ -234,7 +232,5 @@ void oklo_loop_wake(oklo_loop *loop);
  * until then, and cannot be withdrawn. See oklo_loop_hold to keep the loop waiting for it. */
 void oklo_loop_post(oklo_loop *loop, oklo_post *post, oklo_post_callback *callback);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

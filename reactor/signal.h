@@ -8,9 +8,7 @@
 
 #include "loop.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* The caller embeds it, under the rules for watchers in loop.h. Zeroed, it is stopped. */
 typedef struct oklo_signal oklo_signal;
@@ -34,7 +32,5 @@ int oklo_signal_start(oklo_loop *loop, oklo_signal *watcher, int number,
 /* Harmless on a stopped watcher. */
 void oklo_signal_stop(oklo_loop *loop, oklo_signal *watcher);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

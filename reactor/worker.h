@@ -5,9 +5,7 @@
 
 #include "loop.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_workers oklo_workers;
 
@@ -58,7 +56,5 @@ int oklo_job_start(oklo_workers *workers, oklo_job *job, oklo_job_function *work
  * Harmless on a job that is zeroed or has called back. */
 bool oklo_job_cancel(oklo_job *job);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

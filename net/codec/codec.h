@@ -9,9 +9,7 @@
 #include "../service/service.h"
 #include "../slice.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* ---- Framing ---- */
 
@@ -147,7 +145,5 @@ const oklo_address *oklo_codec_server_address(const oklo_codec_server *server);
  * changes nothing of this. A second call before then fails with -EALREADY. */
 oklo_future *oklo_codec_server_close(oklo_codec_server *server, oklo_time grace);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -9,9 +9,7 @@
 
 #include "codec.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* The retry filter takes GET, GETS, SET, DELETE and PEEK for idempotent. */
 typedef enum oklo_memcached_command {
@@ -126,7 +124,5 @@ oklo_future *oklo_kestrel_open(oklo_service *service, oklo_slice queue, oklo_tim
 oklo_future *oklo_kestrel_confirm(const oklo_memcached_reply *opened);
 oklo_future *oklo_kestrel_abort(const oklo_memcached_reply *opened);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -12,9 +12,7 @@
 
 #include "codec.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_thrift_request {
     oklo_slice method;    /* Not empty. A multiplexed one is "Service:method". */
@@ -69,7 +67,5 @@ int oklo_thrift_server_create(oklo_codec_server **server, oklo_service *service,
 oklo_result oklo_thrift_result(oklo_loop *loop, oklo_slice result);
 oklo_result oklo_thrift_exception(oklo_loop *loop, int32_t kind, const char *text);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

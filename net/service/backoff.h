@@ -5,9 +5,7 @@
 
 #include "../../reactor/loop.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef enum oklo_backoff_kind {
     OKLO_BACKOFF_DEFAULT,     /* In a filter's options, that filter's own; otherwise jittered. */
@@ -34,7 +32,5 @@ typedef struct oklo_backoff {
  * function, or has one and is not custom, is empty, and filters refuse it with -EINVAL. */
 oklo_time oklo_backoff_next(oklo_backoff *backoff);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

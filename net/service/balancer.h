@@ -8,9 +8,7 @@
 
 #include "service.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef enum oklo_balancing {
     OKLO_LEAST_PENDING, /* Of two drawn at random, the one with fewer calls under way. */
@@ -35,7 +33,5 @@ int oklo_balancer_add(oklo_service *balancer, oklo_service *endpoint);
 /* Closes the endpoint, whose calls under way go on. Errors: -ENOENT. */
 int oklo_balancer_remove(oklo_service *balancer, oklo_service *endpoint);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -6,9 +6,7 @@
 #include "backoff.h"
 #include "service.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Gives each call `timeout`, or less if its context has an earlier deadline, and then cancels it
  * with OKLO_EDEADLINE. With OKLO_NEVER it only enforces the context's. */
@@ -50,7 +48,5 @@ typedef struct oklo_accrual_options {
  * is dead and succeeds revives it too. */
 int oklo_service_add_accrual(oklo_service **service, const oklo_accrual_options *options);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

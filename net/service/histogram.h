@@ -3,12 +3,12 @@
 #ifndef OKLO_NET_SERVICE_HISTOGRAM_H
 #define OKLO_NET_SERVICE_HISTOGRAM_H
 
+#include "../../reactor/linkage.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 enum {
     OKLO_HISTOGRAM_STEP_BITS = 6,
@@ -35,7 +35,5 @@ uint64_t oklo_histogram_middle(size_t bucket);
 /* The value that `percent` of those recorded do not exceed, or 0 if there are none. */
 uint64_t oklo_histogram_percentile(const oklo_histogram *histogram, double percent);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

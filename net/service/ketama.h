@@ -8,13 +8,9 @@
 
 #include "shard.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 extern const oklo_distributor oklo_ketama;
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -7,9 +7,7 @@
 #include "histogram.h"
 #include "stats.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_figure {
     oklo_series series;
@@ -60,7 +58,5 @@ int oklo_reporter_create(oklo_reporter **reporter, oklo_stats *stats, oklo_time 
 /* From anywhere, its own callback too. NULL is ignored. */
 void oklo_reporter_destroy(oklo_reporter *reporter);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -6,9 +6,7 @@
 #include "../../reactor/future.h"
 #include "../slice.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_service oklo_service;
 typedef struct oklo_span oklo_span;
@@ -169,7 +167,5 @@ static inline oklo_time oklo_service_time(const oklo_result *result, oklo_time d
  * send, or what its protocol calls one). */
 bool oklo_service_has_failed(const oklo_service *service, const oklo_result *result);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -9,9 +9,7 @@
 #include "../slice.h"
 #include "service.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 enum { OKLO_SHARD_NAME_MAX = 300 };
 
@@ -53,7 +51,5 @@ int oklo_sharder_remove(oklo_service *sharder, oklo_service *service);
  * valid until a shard is added or removed. Errors: OKLO_ESHARD_UNAVAILABLE, -ENOMEM. */
 int oklo_sharder_locate(oklo_service *sharder, oklo_slice key, const oklo_shard **shard);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

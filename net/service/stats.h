@@ -10,9 +10,7 @@
 
 #include <pthread.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_stats oklo_stats;
 
@@ -86,7 +84,5 @@ void oklo_stats_probe(oklo_stats *stats, oklo_task *task, oklo_task_callback *ca
 void oklo_stats_switch(oklo_stats *stats, bool on);
 bool oklo_stats_is_on(const oklo_stats *stats);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -10,9 +10,7 @@
 #include "service.h"
 #include "stats.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* A filter that measures calls. It also reports the service's status, and the figures of the
  * retry, accrual and limit filters and the balancer inside it, as far as the next filter like
@@ -37,7 +35,5 @@ void oklo_listener_meter_opened(oklo_listener_meter *meter);
 void oklo_listener_meter_closed(oklo_listener_meter *meter, const oklo_connection_totals *totals,
                                 int reason);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

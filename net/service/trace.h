@@ -10,9 +10,7 @@
 #include "../slice.h"
 #include "service.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_tracing oklo_tracing;
 
@@ -139,7 +137,5 @@ typedef struct oklo_span_options {
 int oklo_service_add_tracing(oklo_service **service, oklo_tracing *tracing,
                              const oklo_span_options *options);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

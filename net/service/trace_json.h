@@ -5,14 +5,10 @@
 #include "../json.h"
 #include "trace.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 /* Writes one object, with no key. */
 void oklo_span_write_json(const oklo_span_record *span, oklo_json *json);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif

@@ -8,9 +8,7 @@
 #include "../json.h"
 #include "trace.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+OKLO_BEGIN_DECLS
 
 typedef struct oklo_trace_ring oklo_trace_ring;
 
@@ -25,7 +23,5 @@ oklo_tracer oklo_trace_ring_tracer(oklo_trace_ring *ring);
  * lost some. `ring` is an oklo_trace_ring: this fits the admin endpoints' `write_traces`. */
 void oklo_trace_ring_write_json(oklo_json *json, void *ring);
 
-#ifdef __cplusplus
-}
-#endif
+OKLO_END_DECLS
 #endif
