@@ -1,7 +1,7 @@
 /* Futures: results that will come later, and ways to combine them.
  *
  * A future has one producer and one consumer. Every function here that takes a future consumes it,
- * oklo_future_cancel aside, so a chain is written as nested or successive calls and ends in
+ * cancelling aside, so a chain is written as nested or successive calls and ends in
  * oklo_future_then, oklo_future_wait or oklo_future_drop. Callbacks run from the loop, in the
  * chain's order, and a chain of any length uses no stack.
  *
@@ -121,6 +121,9 @@ oklo_result oklo_future_wait(oklo_loop *loop, oklo_future *future);
 /* Stops the producers now, so what they borrowed may be freed. The chain's callbacks still run,
  * later, with -ECANCELED. A second call, or NULL, is harmless. */
 void oklo_future_cancel(oklo_future *future);
+
+/* As oklo_future_cancel, but the chain's callbacks see the error `reason`, or -ECANCELED for 0. */
+void oklo_future_interrupt(oklo_future *future, int reason);
 
 /* Cancels the future, and ends its chain with no callback. */
 void oklo_future_drop(oklo_future *future);

@@ -7,18 +7,29 @@ void oklo_resource_attach(oklo_loop *loop, oklo_resource *resource,
     oklo_list_append(&loop->resources, &resource->link);
 }
 
-void oklo_resource_share(oklo_loop *loop, oklo_resource *resource, const oklo_resource_type *type) {
+void oklo_resource_attach_first(oklo_loop *loop, oklo_resource *resource,
+                                const oklo_resource_type *type) {
     resource->type = type;
     oklo_list_prepend(&loop->resources, &resource->link);
 }
 
-oklo_resource *oklo_resource_find(oklo_loop *loop, const oklo_resource_type *type) {
+static OKLO_NOINLINE void *create_shared(oklo_loop *loop, const oklo_resource_type *type) {
+    oklo_resource *resource = type->create(loop);
+    if (!resource)
+        return NULL;
+    oklo_resource_detach(resource); /* It may have been made as an ordinary one. */
+    oklo_resource_attach_first(loop, resource, type);
+    return resource;
+}
+
+/* Shared resources lead the list, so the search is short. */
+void *oklo_resource_shared(oklo_loop *loop, const oklo_resource_type *type) {
     OKLO_LIST_EACH (link, &loop->resources) {
         oklo_resource *resource = OKLO_CONTAINER_OF(link, oklo_resource, link);
         if (resource->type == type)
             return resource;
     }
-    return NULL;
+    return create_shared(loop, type);
 }
 
 void oklo_resource_detach(oklo_resource *resource) {

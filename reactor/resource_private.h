@@ -20,6 +20,8 @@ typedef struct oklo_resource_type {
     void (*free)(oklo_resource *resource);
     /* Replaces what a child of fork lacks or must not share. Optional. */
     int (*after_fork)(oklo_resource *resource);
+    /* For oklo_resource_shared: makes an object that begins with its resource, or returns NULL. */
+    void *(*create)(oklo_loop *loop);
 } oklo_resource_type;
 
 struct oklo_resource {
@@ -30,11 +32,12 @@ struct oklo_resource {
 void oklo_resource_attach(oklo_loop *loop, oklo_resource *resource, const oklo_resource_type *type);
 void oklo_resource_detach(oklo_resource *resource);
 
-/* A shared resource is a module's one piece of state for this loop, made on first use. */
-void oklo_resource_share(oklo_loop *loop, oklo_resource *resource, const oklo_resource_type *type);
+/* Attaches it as if it were the oldest, so that it is freed after those that use it. */
+void oklo_resource_attach_first(oklo_loop *loop, oklo_resource *resource,
+                                const oklo_resource_type *type);
 
-/* The shared resource of that type, or NULL. Shared ones lead the list, so a hit is quick. */
-oklo_resource *oklo_resource_find(oklo_loop *loop, const oklo_resource_type *type);
+/* The loop's one object of that type, which is made on first use. NULL if that fails. */
+void *oklo_resource_shared(oklo_loop *loop, const oklo_resource_type *type);
 
 /* ---- The loop's state ---- */
 

@@ -33,12 +33,14 @@ static OKLO_INLINE void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, siz
     clear(loop, &fetch->label, kept);
 }
 
-static void free_reader(oklo_loop *loop, oklo_fetch_reader *reader) {
+static void free_reader(oklo_loop *loop, void *spare) {
+    oklo_fetch_reader *reader = OKLO_CONTAINER_OF(spare, oklo_fetch_reader, link);
     clear_reader(loop, reader, 0);
     oklo_loop_free(loop, reader);
 }
 
-static void free_fetch(oklo_loop *loop, oklo_http_fetch *fetch) {
+static void free_fetch(oklo_loop *loop, void *spare) {
+    oklo_http_fetch *fetch = OKLO_CONTAINER_OF(spare, oklo_http_fetch, link);
     clear_fetch(loop, fetch, 0);
     oklo_loop_free(loop, fetch);
 }
@@ -62,14 +64,10 @@ oklo_fetch_reader *oklo_client_take_reader(oklo_http_client *client) {
 }
 
 void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader) {
-    if (!oklo_spares_have_room(client->loop, &client->spare_readers, MOST_SPARES)) {
-        free_reader(client->loop, reader);
-        return;
-    }
     if (!reader->parser.done)
         oklo_http_parser_init(&reader->parser, &reader->parser.options);
     clear_reader(client->loop, reader, LARGEST_KEPT);
-    oklo_spares_push(&client->spare_readers, &reader->link);
+    oklo_spares_give(client->loop, &client->spare_readers, &reader->link);
 }
 
 /* ---- Ending ---- */
@@ -77,10 +75,8 @@ void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader
 static void free_client(oklo_resource *resource) {
     oklo_http_client *client = OKLO_CONTAINER_OF(resource, oklo_http_client, resource);
     oklo_loop *loop = client->loop;
-    for (oklo_link *link; (link = oklo_spares_pop(&client->spare_fetches));)
-        free_fetch(loop, OKLO_CONTAINER_OF(link, oklo_http_fetch, link));
-    for (oklo_link *link; (link = oklo_spares_pop(&client->spare_readers));)
-        free_reader(loop, OKLO_CONTAINER_OF(link, oklo_fetch_reader, link));
+    oklo_spares_free(loop, &client->spare_fetches);
+    oklo_spares_free(loop, &client->spare_readers);
     if (client->pool)
         oklo_pool_destroy(client->pool);
     oklo_buffer_free(loop, &client->user_agent);
@@ -143,12 +139,8 @@ void oklo_client_give_fetch(oklo_http_fetch *fetch) {
     oklo_list_remove(&fetch->link);
     if (fetch->reader)
         oklo_client_give_reader(client, fetch->reader);
-    if (oklo_spares_have_room(client->loop, &client->spare_fetches, MOST_SPARES)) {
-        clear_fetch(client->loop, fetch, LARGEST_KEPT);
-        oklo_spares_push(&client->spare_fetches, &fetch->link);
-    } else {
-        free_fetch(client->loop, fetch);
-    }
+    clear_fetch(client->loop, fetch, LARGEST_KEPT);
+    oklo_spares_give(client->loop, &client->spare_fetches, &fetch->link);
     oklo_client_release(client);
 }
 
@@ -201,6 +193,8 @@ int oklo_http_client_create(oklo_http_client **result, oklo_loop *loop,
     client->loop = loop;
     client->options = with_defaults(given);
     client->references = 1;
+    client->spare_fetches = (oklo_spares){.limit = MOST_SPARES, .destroy = free_fetch};
+    client->spare_readers = (oklo_spares){.limit = MOST_SPARES, .destroy = free_reader};
     oklo_list_init(&client->fetches);
     oklo_fetch_set_up_handlers(client);
 

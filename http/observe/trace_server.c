@@ -29,7 +29,7 @@ static bool may_have_caller(oklo_http_fields fields) {
 /* What is rare is left to calls in tail position, so that the rest needs no stack frame. */
 static void on_request(oklo_http_observer *observer, oklo_http_request *request) {
     oklo_tracing *tracing = OKLO_CONTAINER_OF(observer, server_tracing, observer)->tracing;
-    if (!tracing->spares || may_have_caller(request->head->fields)) {
+    if (!tracing->spares.first || may_have_caller(request->head->fields)) {
         join_caller(tracing, request);
         return;
     }

@@ -2,7 +2,7 @@
  * handler to finish, and give the connection back. */
 #include "server_private.h"
 
-enum { MOST_SPARES = 256, LARGEST_KEPT_BUFFER = 16 * 1024 };
+enum { LARGEST_KEPT_BUFFER = 16 * 1024 };
 
 #define UPLOAD_LINGER (60 * OKLO_SECOND)
 
@@ -59,14 +59,13 @@ static void return_exchange(oklo_http_exchange *exchange) {
         oklo_stream_group_charge(&server->connections.group, &exchange->charged, 0);
     size_t held = exchange->saved_head.capacity + exchange->body.capacity +
                   exchange->response_fields.capacity;
-    if (OKLO_UNLIKELY(exchange->state.error || held > LARGEST_KEPT_BUFFER ||
-                      !oklo_spares_have_room(server->loop, &server->spares, MOST_SPARES))) {
+    if (OKLO_UNLIKELY(exchange->state.error || held > LARGEST_KEPT_BUFFER)) {
         oklo_list_remove(&exchange->orphan_link);
         oklo_exchange_free(exchange);
         oklo_connections_check_empty(&server->connections);
         return;
     }
-    oklo_spares_push(&server->spares, &exchange->next_spare);
+    oklo_spares_give(server->loop, &server->spares, &exchange->next_spare);
 }
 
 /* ---- Settling: after each event, either waiting for the next or ending the exchange ---- */

@@ -62,12 +62,16 @@ static oklo_connection_state state_of(oklo_connections *connections, oklo_stream
 
 /* ---- Closing ---- */
 
+static void free_spare(oklo_loop *loop, void *spare) {
+    (void)loop;
+    oklo_exchange_free(OKLO_CONTAINER_OF(spare, oklo_http_exchange, next_spare));
+}
+
 static void free_server(oklo_resource *resource) {
     oklo_http_server *server = OKLO_CONTAINER_OF(resource, oklo_http_server, resource);
     for (oklo_link *link; (link = oklo_list_pop(&server->orphans));)
         oklo_exchange_free(OKLO_CONTAINER_OF(link, oklo_http_exchange, orphan_link));
-    for (void **spare; (spare = oklo_spares_pop(&server->spares));)
-        oklo_exchange_free(OKLO_CONTAINER_OF(spare, oklo_http_exchange, next_spare));
+    oklo_spares_free(server->loop, &server->spares);
     for (oklo_observer_entry *entry; (entry = server->observers);) {
         server->observers = entry->next;
         oklo_loop_free(server->loop, entry);
@@ -153,6 +157,7 @@ int oklo_http_server_create(oklo_http_server **result, oklo_loop *loop,
     if (!server)
         return -ENOMEM;
     server->loop = loop;
+    server->spares = (oklo_spares){.limit = 256, .destroy = free_spare};
     server->options = with_defaults(options);
     oklo_list_init(&server->orphans);
     oklo_exchange_set_handlers(server);

@@ -72,33 +72,32 @@ static void free_extensions(message_block *block) {
 
 /* ---- Making and freeing ---- */
 
-static void free_block(message_block *block) {
+static void free_block(oklo_loop *loop, void *link) {
+    message_block *block = OKLO_CONTAINER_OF(link, message_block, link);
     free_extensions(block);
-    oklo_buffer_free(block->hub->loop, &block->body);
-    oklo_loop_free(block->hub->loop, block);
+    oklo_buffer_free(loop, &block->body);
+    oklo_loop_free(loop, block);
 }
 
 static void free_hub(oklo_resource *resource) {
     message_hub *hub = OKLO_CONTAINER_OF(resource, message_hub, resource);
-    for (oklo_link *link;
-         (link = oklo_list_pop(&hub->live)) || (link = oklo_spares_pop(&hub->spares));)
-        free_block(OKLO_CONTAINER_OF(link, message_block, link));
+    for (oklo_link *link; (link = oklo_list_pop(&hub->live));)
+        free_block(hub->loop, link);
+    oklo_spares_free(hub->loop, &hub->spares);
     oklo_loop_free(hub->loop, hub);
 }
 
-static message_hub *hub_of(oklo_loop *loop) {
-    static const oklo_resource_type type = {.free = free_hub};
-    oklo_resource *resource = oklo_resource_find(loop, &type);
-    if (resource)
-        return OKLO_CONTAINER_OF(resource, message_hub, resource);
+static void *create_hub(oklo_loop *loop) {
     message_hub *hub = oklo_loop_allocate(loop, sizeof *hub);
     if (!hub)
         return NULL;
     hub->loop = loop;
+    hub->spares = (oklo_spares){.limit = MOST_SPARES, .destroy = free_block};
     oklo_list_init(&hub->live);
-    oklo_resource_share(loop, &hub->resource, &type);
     return hub;
 }
+
+static const oklo_resource_type hub_type = {.create = create_hub, .free = free_hub};
 
 static message_block *take_block(message_hub *hub) {
     oklo_link *spare = oklo_spares_pop(&hub->spares);
@@ -108,7 +107,7 @@ static message_block *take_block(message_hub *hub) {
 
 int oklo_http_message_create_reply(oklo_http_message **reply, oklo_loop *loop, int status) {
     static const oklo_http_message blank = {.method = {"", 0}, .target = {"", 0}, .body = {"", 0}};
-    message_hub *hub = hub_of(loop);
+    message_hub *hub = oklo_resource_shared(loop, &hub_type);
     message_block *block = hub ? take_block(hub) : NULL;
     *reply = block ? &block->message : NULL;
     if (!block)
@@ -156,14 +155,10 @@ void oklo_http_message_free(oklo_loop *loop, void *message) {
     message_hub *hub = block->hub;
     oklo_http_pipe_close(block->message.rest);
     oklo_list_remove(&block->link);
-    if (!oklo_spares_have_room(hub->loop, &hub->spares, MOST_SPARES)) {
-        free_block(block);
-        return;
-    }
     free_extensions(block);
     if (block->body.capacity > LARGEST_KEPT_BODY)
         oklo_buffer_free(loop, &block->body);
-    oklo_spares_push(&hub->spares, &block->link);
+    oklo_spares_give(hub->loop, &hub->spares, &block->link);
 }
 
 /* ---- Fields ---- */

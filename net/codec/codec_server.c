@@ -5,7 +5,6 @@
  * A connection's record lasts until both its stream and its calls have ended. */
 #include "frame_private.h"
 
-#include "../../reactor/future/future_private.h"
 #include "../../reactor/support/spares_private.h"
 #include "../socket/connections_private.h"
 #include "../stream/stream_private.h"

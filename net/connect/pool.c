@@ -380,6 +380,17 @@ oklo_pool_usage oklo_pool_usage_of(const oklo_pool *pool) {
     return pool->usage;
 }
 
+oklo_loop *oklo_pool_loop(const oklo_pool *pool) {
+    return pool->loop;
+}
+
+int oklo_pool_observe(oklo_pool *pool, oklo_pool_observer *observer) {
+    if (pool->observer)
+        return -EBUSY;
+    pool->observer = observer;
+    return 0;
+}
+
 /* ---- Beginning and end ---- */
 
 /* Only the waiting: connectors and streams are cancelled in their own right. */
@@ -419,7 +430,8 @@ static int close_idle(oklo_resource *resource) {
     return 0;
 }
 
-static const oklo_resource_type pool_type = {cancel_pool, free_pool, close_idle};
+static const oklo_resource_type pool_type = {
+    .cancel = cancel_pool, .free = free_pool, .after_fork = close_idle};
 
 int oklo_pool_create(oklo_pool **result, oklo_loop *loop, const oklo_pool_options *options) {
     *result = NULL;

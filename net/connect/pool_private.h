@@ -4,7 +4,7 @@
 
 #include "../../reactor/resource_private.h"
 #include "../../reactor/support/table_private.h"
-#include "../pool.h"
+#include "pool_observer_private.h"
 
 #include <string.h>
 
@@ -30,14 +30,6 @@ typedef struct oklo_pool_connection {
     uint64_t released_in_turn; /* 0 if outside any. */
     unsigned leases_while_full;
 } pool_connection;
-
-/* How statistics follow a pool, which does not name them. */
-typedef struct oklo_pool_observer oklo_pool_observer;
-
-struct oklo_pool_observer {
-    void (*on_connect)(oklo_pool_observer *observer, oklo_time duration);
-    void (*on_destroy)(oklo_pool_observer *observer);
-};
 
 struct oklo_pool {
     oklo_resource resource;

@@ -311,9 +311,18 @@ static int restart_lookups(oklo_resource *resource) {
     return 0;
 }
 
+static void *create_default(oklo_loop *loop) {
+    oklo_resolver *resolver;
+    return oklo_resolver_create(&resolver, loop, NULL) ? NULL : resolver;
+}
+
 /* The loop's own resolver is found by its type, so it needs one of its own. */
-static const oklo_resource_type resolver_type = {cancel_resolver, free_resolver, restart_lookups};
-static const oklo_resource_type default_type = {cancel_resolver, free_resolver, restart_lookups};
+static const oklo_resource_type resolver_type = {
+    .cancel = cancel_resolver, .free = free_resolver, .after_fork = restart_lookups};
+static const oklo_resource_type default_type = {.cancel = cancel_resolver,
+                                                .free = free_resolver,
+                                                .after_fork = restart_lookups,
+                                                .create = create_default};
 
 int oklo_resolver_create(oklo_resolver **result, oklo_loop *loop,
                          const oklo_resolver_options *options) {
@@ -339,17 +348,10 @@ int oklo_resolver_create(oklo_resolver **result, oklo_loop *loop,
 }
 
 int oklo_resolver_default(oklo_resolver **result, oklo_loop *loop) {
-    oklo_resource *resource = oklo_resource_find(loop, &default_type);
-    if (resource) {
-        *result = OKLO_CONTAINER_OF(resource, oklo_resolver, resource);
+    *result = oklo_resource_shared(loop, &default_type);
+    if (*result)
         return 0;
-    }
-    int error = oklo_resolver_create(result, loop, NULL);
-    if (!error) {
-        oklo_resource_detach(&(*result)->resource);
-        oklo_resource_share(loop, &(*result)->resource, &default_type);
-    }
-    return error;
+    return oklo_loop_is_closing(loop) ? -ECANCELED : -ENOMEM;
 }
 
 void oklo_resolver_destroy(oklo_resolver *resolver) {

@@ -234,7 +234,8 @@ static void free_datagram(oklo_resource *resource) {
     oklo_datagram_destroy(OKLO_CONTAINER_OF(resource, oklo_datagram, resource));
 }
 
-static const oklo_resource_type datagram_type = {cancel_datagram, free_datagram, after_fork};
+static const oklo_resource_type datagram_type = {
+    .cancel = cancel_datagram, .free = free_datagram, .after_fork = after_fork};
 
 int oklo_datagram_create(oklo_datagram **result, oklo_loop *loop,
                          const oklo_datagram_options *options) {

@@ -103,13 +103,7 @@ static void free_hub(oklo_resource *resource) {
     oklo_loop_free(hub->loop, hub);
 }
 
-static const oklo_resource_type hub_type = {
-    .cancel = cancel_hub, .free = free_hub, .after_fork = hub_after_fork};
-
-oklo_stream_hub *oklo_stream_hub_of(oklo_loop *loop) {
-    oklo_resource *resource = oklo_resource_find(loop, &hub_type);
-    if (resource)
-        return OKLO_CONTAINER_OF(resource, oklo_stream_hub, resource);
+static void *create_hub(oklo_loop *loop) {
     oklo_stream_hub *hub = oklo_loop_reallocate(loop, NULL, sizeof *hub);
     if (!hub)
         return NULL;
@@ -117,6 +111,11 @@ oklo_stream_hub *oklo_stream_hub_of(oklo_loop *loop) {
     hub->loop = loop;
     oklo_list_init(&hub->released);
     oklo_list_init(&hub->ended);
-    oklo_resource_share(loop, &hub->resource, &hub_type);
     return hub;
+}
+
+oklo_stream_hub *oklo_stream_hub_of(oklo_loop *loop) {
+    static const oklo_resource_type type = {
+        .create = create_hub, .cancel = cancel_hub, .free = free_hub, .after_fork = hub_after_fork};
+    return oklo_resource_shared(loop, &type);
 }

@@ -256,7 +256,7 @@ static void cancel_chain(oklo_future *future, int reason, bool abandoned) {
 }
 
 void oklo_future_interrupt(oklo_future *future, int reason) {
-    cancel_chain(future, reason, false);
+    cancel_chain(future, OKLO_OR_DEFAULT(reason, -ECANCELED), false);
 }
 
 void oklo_future_cancel_for(oklo_future *future, const oklo_future *consumer) {
@@ -336,12 +336,7 @@ static void free_hub(oklo_resource *resource) {
     oklo_loop_free(hub->loop, hub);
 }
 
-static const oklo_resource_type hub_type = {.cancel = cancel_hub, .free = free_hub};
-
-static future_hub *hub_of(oklo_loop *loop) {
-    oklo_resource *resource = oklo_resource_find(loop, &hub_type);
-    if (resource)
-        return OKLO_CONTAINER_OF(resource, future_hub, resource);
+static void *create_hub(oklo_loop *loop) {
     future_hub *hub = oklo_loop_allocate(loop, sizeof *hub);
     if (!hub)
         return NULL;
@@ -349,9 +344,11 @@ static future_hub *hub_of(oklo_loop *loop) {
     oklo_list_init(&hub->waiting);
     oklo_list_init(&hub->queue);
     hub->urgent = &hub->queue;
-    oklo_resource_share(loop, &hub->resource, &hub_type);
     return hub;
 }
+
+static const oklo_resource_type hub_type = {
+    .create = create_hub, .cancel = cancel_hub, .free = free_hub};
 
 oklo_loop *oklo_future_loop(const oklo_future *future) {
     return future->hub->loop;
@@ -370,7 +367,7 @@ void oklo_future_on_cancel(oklo_future *future, oklo_cancel_callback *on_cancel,
 
 oklo_future *oklo_future_composite(oklo_loop *loop, oklo_cancel_callback *on_cancel,
                                    void *context) {
-    future_hub *hub = hub_of(loop);
+    future_hub *hub = oklo_resource_shared(loop, &hub_type);
     oklo_future *future = hub ? new_future(hub) : NULL;
     if (!future)
         return NULL;

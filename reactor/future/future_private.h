@@ -12,9 +12,6 @@ struct oklo_spares *oklo_future_alarms(const oklo_future *future);
 /* For a promise that was made before its producer. */
 void oklo_future_on_cancel(oklo_future *future, oklo_cancel_callback *on_cancel, void *context);
 
-/* oklo_future_cancel with another error than -ECANCELED. */
-void oklo_future_interrupt(oklo_future *future, int reason);
-
 /* Cancels a future that `consumer` waits on, in the same way if that has been cancelled itself. */
 void oklo_future_cancel_for(oklo_future *future, const oklo_future *consumer);
 

@@ -139,7 +139,8 @@ static int disown_child(oklo_resource *resource) {
     return 0;
 }
 
-static const oklo_resource_type child_type = {cancel_child, free_child, disown_child};
+static const oklo_resource_type child_type = {
+    .cancel = cancel_child, .free = free_child, .after_fork = disown_child};
 
 /* ---- Starting ---- */
 

@@ -224,7 +224,8 @@ static int after_fork(oklo_resource *resource) {
     return 0;
 }
 
-static const oklo_resource_type file_type = {cancel_file, free_file, after_fork};
+static const oklo_resource_type file_type = {
+    .cancel = cancel_file, .free = free_file, .after_fork = after_fork};
 
 int oklo_file_open(oklo_file **result, oklo_loop *loop, oklo_file_request *request,
                    const char *path, const oklo_file_options *options,

@@ -136,8 +136,11 @@ static int open_notifier(signal_hub *hub) {
     block_and_lock(&mask);
     hub->owner = getpid();
     unlock_and_unblock(&mask);
-    return oklo_watcher_start(hub->loop, &hub->notified, hub->fds[0],
-                              OKLO_READABLE | OKLO_BACKGROUND, on_notified);
+    error = oklo_watcher_start(hub->loop, &hub->notified, hub->fds[0],
+                               OKLO_READABLE | OKLO_BACKGROUND, on_notified);
+    if (error)
+        close_notifier(hub);
+    return error;
 }
 
 static void free_hub(oklo_resource *resource) {
@@ -162,32 +165,22 @@ static int renew_hub(oklo_resource *resource) {
     return error;
 }
 
-static const oklo_resource_type hub_type = {.free = free_hub, .after_fork = renew_hub};
-
-static signal_hub *find_hub(oklo_loop *loop) {
-    oklo_resource *resource = oklo_resource_find(loop, &hub_type);
-    return resource ? OKLO_CONTAINER_OF(resource, signal_hub, resource) : NULL;
-}
-
-static int create_hub(signal_hub **result, oklo_loop *loop) {
+static void *create_hub(oklo_loop *loop) {
     signal_hub *hub = oklo_loop_allocate(loop, sizeof *hub);
     if (!hub)
-        return -ENOMEM;
+        return NULL;
     hub->loop = loop;
+    hub->fds[0] = -1;
     oklo_list_init(&hub->watchers);
-    int error = open_notifier(hub);
-    if (error) {
-        free_hub(&hub->resource);
-        return error;
-    }
-    oklo_resource_share(loop, &hub->resource, &hub_type);
     sigset_t mask;
     block_and_lock(&mask);
     oklo_list_append(&table.hubs, &hub->link);
     unlock_and_unblock(&mask);
-    *result = hub;
-    return 0;
+    return hub;
 }
+
+static const oklo_resource_type hub_type = {
+    .create = create_hub, .free = free_hub, .after_fork = renew_hub};
 
 /* ---- Watchers ---- */
 
@@ -201,8 +194,10 @@ int oklo_signal_start(oklo_loop *loop, oklo_signal *watcher, int number,
         return -EINVAL;
     if (oklo_loop_is_closing(loop))
         return -ECANCELED;
-    signal_hub *hub = find_hub(loop);
-    int error = hub ? 0 : create_hub(&hub, loop);
+    signal_hub *hub = oklo_resource_shared(loop, &hub_type);
+    if (!hub)
+        return -ENOMEM;
+    int error = hub->notified.callback ? 0 : open_notifier(hub);
     if (!error)
         error = subscribe(hub, number);
     if (error)
@@ -217,5 +212,5 @@ void oklo_signal_stop(oklo_loop *loop, oklo_signal *watcher) {
     if (!oklo_link_is_listed(&watcher->link))
         return;
     oklo_list_remove(&watcher->link);
-    unsubscribe(find_hub(loop), watcher->number, 1);
+    unsubscribe(oklo_resource_shared(loop, &hub_type), watcher->number, 1);
 }

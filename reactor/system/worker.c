@@ -248,9 +248,18 @@ static void free_workers(oklo_resource *resource) {
     oklo_loop_free(workers->loop, workers);
 }
 
+static void *create_default(oklo_loop *loop) {
+    oklo_workers *workers;
+    return oklo_workers_create(&workers, loop, NULL) ? NULL : workers;
+}
+
 /* The loop's own pool is found by its type, so it needs one of its own. */
-static const oklo_resource_type workers_type = {cancel_workers, free_workers, after_fork};
-static const oklo_resource_type default_type = {cancel_workers, free_workers, after_fork};
+static const oklo_resource_type workers_type = {
+    .cancel = cancel_workers, .free = free_workers, .after_fork = after_fork};
+static const oklo_resource_type default_type = {.cancel = cancel_workers,
+                                                .free = free_workers,
+                                                .after_fork = after_fork,
+                                                .create = create_default};
 
 int oklo_workers_create(oklo_workers **result, oklo_loop *loop,
                         const oklo_workers_options *options) {
@@ -274,17 +283,10 @@ int oklo_workers_create(oklo_workers **result, oklo_loop *loop,
 }
 
 int oklo_workers_default(oklo_workers **result, oklo_loop *loop) {
-    oklo_resource *shared = oklo_resource_find(loop, &default_type);
-    if (shared) {
-        *result = OKLO_CONTAINER_OF(shared, oklo_workers, resource);
+    *result = oklo_resource_shared(loop, &default_type);
+    if (*result)
         return 0;
-    }
-    int error = oklo_workers_create(result, loop, NULL);
-    if (!error) {
-        oklo_resource_detach(&(*result)->resource);
-        oklo_resource_share(loop, &(*result)->resource, &default_type);
-    }
-    return error;
+    return oklo_loop_is_closing(loop) ? -ECANCELED : -ENOMEM;
 }
 
 void oklo_workers_destroy(oklo_workers *workers) {

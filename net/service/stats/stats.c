@@ -221,7 +221,7 @@ int oklo_stats_create(oklo_stats **result, oklo_loop *loop, const oklo_stats_opt
     }
     stats->max_series = OKLO_OR_DEFAULT(given.max_series, DEFAULT_MAX_SERIES);
     /* As a shared resource it is freed after everything that records in it. */
-    oklo_resource_share(loop, &stats->resource, &type);
+    oklo_resource_attach_first(loop, &stats->resource, &type);
     *result = stats;
     return 0;
 }

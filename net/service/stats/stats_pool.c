@@ -1,5 +1,5 @@
 /* A pool's figures. It keeps most of them itself, for a probe to look at. */
-#include "../../connect/pool_private.h"
+#include "../../connect/pool_observer_private.h"
 #include "../stats_sources.h"
 #include "stats_private.h"
 
@@ -52,7 +52,7 @@ static void probe(oklo_loop *loop, oklo_task *task) {
 
 static void on_destroy(oklo_pool_observer *observer) {
     pool_meter *meter = OKLO_CONTAINER_OF(observer, pool_meter, observer);
-    oklo_loop *loop = meter->pool->loop;
+    oklo_loop *loop = oklo_pool_loop(meter->pool);
     oklo_task_stop(&meter->source.probe);
     if (!oklo_loop_is_closing(
             loop)) { /* A teardown frees without calling the user, as a receiver would be. */
@@ -63,16 +63,18 @@ static void on_destroy(oklo_pool_observer *observer) {
 }
 
 int oklo_pool_add_stats(oklo_pool *pool, oklo_stats *stats, const char *name) {
-    if (oklo_loop_is_closing(pool->loop))
+    oklo_loop *loop = oklo_pool_loop(pool);
+    if (oklo_loop_is_closing(loop))
         return -ECANCELED;
-    if (pool->observer)
-        return -EBUSY;
-    pool_meter *meter = oklo_loop_allocate(pool->loop, sizeof *meter);
+    pool_meter *meter = oklo_loop_allocate(loop, sizeof *meter);
     if (!meter)
         return -ENOMEM;
     meter->pool = pool;
     meter->observer = (oklo_pool_observer){on_connect, on_destroy};
-    pool->observer = &meter->observer;
-    oklo_source_start(&meter->source, stats, name, probe);
-    return 0;
+    int error = oklo_pool_observe(pool, &meter->observer);
+    if (error)
+        oklo_loop_free(loop, meter);
+    else
+        oklo_source_start(&meter->source, stats, name, probe);
+    return error;
 }

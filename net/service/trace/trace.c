@@ -29,8 +29,8 @@ static int seed(oklo_resource *resource) {
     return getentropy(tracing->random, sizeof tracing->random) ? -errno : 0;
 }
 
-void oklo_span_free(oklo_span *span) {
-    oklo_loop *loop = span->tracing->loop;
+static void free_span(oklo_loop *loop, void *spare) {
+    oklo_span *span = OKLO_CONTAINER_OF(spare, oklo_span, next_spare);
     oklo_list_remove(&span->made_link);
     oklo_buffer_free(loop, &span->state);
     oklo_loop_free(loop, span->record);
@@ -40,7 +40,7 @@ void oklo_span_free(oklo_span *span) {
 static void free_tracing(oklo_resource *resource) {
     oklo_tracing *tracing = OKLO_CONTAINER_OF(resource, oklo_tracing, resource);
     for (oklo_link *link; (link = oklo_list_pop(&tracing->made));)
-        oklo_span_free(OKLO_CONTAINER_OF(link, oklo_span, made_link));
+        free_span(tracing->loop, &OKLO_CONTAINER_OF(link, oklo_span, made_link)->next_spare);
     oklo_loop_free(tracing->loop, tracing);
 }
 
@@ -62,6 +62,7 @@ int oklo_tracing_create(oklo_tracing **tracing, oklo_loop *loop,
     double rate = given.sample_rate == 0 ? 0.001 : given.sample_rate;
     self->threshold = rate < 0 ? 0 : (uint64_t)(rate * 0x1p63);
     self->loop = loop;
+    self->spares.destroy = free_span;
     oklo_list_init(&self->made);
     set_text(&self->service, oklo_slice_of(OKLO_OR_DEFAULT(given.service, "unknown")));
     memcpy(self->tracers, given.tracers, sizeof self->tracers);
@@ -70,14 +71,13 @@ int oklo_tracing_create(oklo_tracing **tracing, oklo_loop *loop,
     return 0;
 }
 
-bool oklo_tracing_add_spare(oklo_tracing *tracing) {
+oklo_span *oklo_span_allocate(oklo_tracing *tracing) {
     oklo_span *span = oklo_loop_allocate(tracing->loop, sizeof *span);
     if (!span)
-        return false;
+        return NULL;
     span->tracing = tracing;
     oklo_list_append(&tracing->made, &span->made_link);
-    tracing->spares = span;
-    return true;
+    return span;
 }
 
 /* ---- Records ---- */

@@ -3,7 +3,7 @@
 #ifndef OKLO_NET_SERVICE_TRACE_TRACE_PRIVATE_H
 #define OKLO_NET_SERVICE_TRACE_TRACE_PRIVATE_H
 
-#include "../../../reactor/resource_private.h"
+#include "../../../reactor/support/spares_private.h"
 #include "../../buffer.h"
 #include "../random_private.h"
 #include "../trace.h"
@@ -17,12 +17,12 @@ struct oklo_span {
     oklo_time clock_offset;
     oklo_buffer state;    /* Other vendors' data, which children inherit: W3C's tracestate. */
     oklo_service *filter; /* That started it, if one did. */
-    oklo_span *next_spare;
+    void *next_spare;
     oklo_link made_link;
 };
 
 struct oklo_tracing {
-    oklo_span *spares;
+    oklo_spares spares;
     oklo_link made;     /* Every span, in use or spare. */
     uint64_t random[2]; /* One generator for each half of a trace's id. */
     uint64_t threshold; /* The rate, in units of 2^-63. */
@@ -32,10 +32,7 @@ struct oklo_tracing {
     oklo_tracer tracers[OKLO_MOST_TRACERS];
 };
 
-/* Says whether there now is a spare. */
-bool oklo_tracing_add_spare(oklo_tracing *tracing);
-
-void oklo_span_free(oklo_span *span);
+oklo_span *oklo_span_allocate(oklo_tracing *tracing);
 
 /* For a span that is sampled. `parent` may be NULL. */
 void oklo_span_begin_record(oklo_span *span, const oklo_span *parent, oklo_span_kind kind,
@@ -55,10 +52,11 @@ static inline uint64_t oklo_tracing_next_id(oklo_tracing *tracing) {
 
 /* A span with its ids and decision, and no record yet. `parent` is as for oklo_span_join. */
 static OKLO_INLINE oklo_span *oklo_span_take(oklo_tracing *tracing, const oklo_trace_ids *parent) {
-    if (OKLO_UNLIKELY(!tracing->spares) && !oklo_tracing_add_spare(tracing))
+    void **spare = oklo_spares_pop(&tracing->spares);
+    oklo_span *span =
+        spare ? OKLO_CONTAINER_OF(spare, oklo_span, next_spare) : oklo_span_allocate(tracing);
+    if (!span)
         return NULL;
-    oklo_span *span = tracing->spares;
-    tracing->spares = span->next_spare;
     uint64_t id = oklo_tracing_next_id(tracing);
     oklo_sampling sampling = parent->sampling;
     if (sampling == OKLO_SAMPLING_UNDECIDED) {
@@ -81,13 +79,8 @@ static inline bool oklo_span_is_sampled(const oklo_span *span) {
 static OKLO_INLINE void oklo_span_give_back(oklo_span *span) {
     if (OKLO_UNLIKELY(span->record))
         oklo_span_end_record(span);
-    if (OKLO_UNLIKELY(!oklo_loop_keeps_spares(span->tracing->loop))) {
-        oklo_span_free(span);
-        return;
-    }
     span->state.size = 0;
-    span->next_spare = span->tracing->spares;
-    span->tracing->spares = span;
+    oklo_spares_give(span->tracing->loop, &span->tracing->spares, &span->next_spare);
 }
 
 #endif
