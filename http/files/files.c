@@ -2,14 +2,13 @@
 #include "../files.h"
 
 #include "../../net/text/text_private.h"
-#include "../server/server_private.h"
+#include "../server/extension_private.h"
 #include "files_private.h"
 
 #include <unistd.h>
 
 /* One block, with the options' strings behind it. */
 typedef struct file_server {
-    const oklo_http_server *server;
     oklo_http_files_options options;
     oklo_file_cache cache;
 } file_server;
@@ -138,21 +137,14 @@ static int load(oklo_served_file **file, oklo_loop *loop, const oklo_http_files_
     return error;
 }
 
-/* Whether the request had begun to arrive before this turn. One at the start of the shared read
- * buffer had, since it is what made its connection ready. */
-static bool predates_turn(const oklo_http_request *request) {
-    const oklo_http_exchange *exchange = oklo_exchange_of(request);
-    return oklo_stream_is_fresh_input(exchange->stream, exchange->head_bytes.data);
-}
-
 static int serve_path(oklo_http_request *request, file_server *self, const char *path) {
-    const oklo_served_file *cached =
-        oklo_file_cache_find(&self->cache, self->options.root, path, predates_turn(request));
+    const oklo_served_file *cached = oklo_file_cache_find(&self->cache, self->options.root, path,
+                                                          oklo_request_predates_turn(request));
     if (cached) {
         send_file(request, &self->options, cached);
         return 0;
     }
-    if (oklo_file_has_other_route(request, self->server, self->options.root))
+    if (oklo_file_has_other_route(request, self->options.root))
         return -ENOENT;
     oklo_served_file *file = NULL;
     int error = load(&file, request->loop, &self->options, path);
@@ -217,23 +209,17 @@ int oklo_http_route_files(oklo_http_server *server, const char *pattern,
         return -errno;
     size_t size = sizeof(file_server) + strlen(base) + strlen(given.root) + strlen(given.index) +
                   (given.cache_control ? strlen(given.cache_control) : 0) + 4;
-    file_server *self = oklo_loop_allocate(server->loop, size);
+    file_server *self = oklo_loop_allocate(oklo_http_server_loop(server), size);
     if (!self)
         return -ENOMEM;
     oklo_http_files_options *copy = &self->options;
-    self->server = server;
     *copy = given;
     char *out = oklo_put_text(oklo_put_text((char *)(self + 1), base), *base ? "/" : "");
     copy->root = (char *)(self + 1);
     keep(&out, given.root);
     copy->index = keep(&out, given.index);
     copy->cache_control = given.cache_control ? keep(&out, given.cache_control) : NULL;
-    error = oklo_router_add(
-        server->loop, &server->router, "GET", pattern,
-        &(oklo_route){.handler = serve, .context = self, .free_context = free_file_server});
-    if (error)
-        oklo_loop_free(server->loop, self);
-    else
-        server->connections.needs_descriptors = true;
-    return error;
+    return oklo_server_add_route(
+        server, "GET", pattern,
+        (oklo_route_action){serve, self, free_file_server, OKLO_ROUTE_NEEDS_DESCRIPTORS});
 }

@@ -29,8 +29,7 @@ int oklo_open_beneath(const char *root, const char *path, bool allow_hidden);
 
 /* Whether another route covers the request's path, in a spelling that the file system under `root`
  * takes for the same. */
-bool oklo_file_has_other_route(const oklo_http_request *request, const oklo_http_server *server,
-                               const char *root);
+bool oklo_file_has_other_route(const oklo_http_request *request, const char *root);
 
 /* ---- files_types.c ---- */
 

@@ -7,19 +7,19 @@
 
 #include "../../net/text/text_private.h"
 #include "../escape.h"
-#include "../server/server_private.h"
+#include "../server/extension_private.h"
 
 #include <fcntl.h>
 
 typedef struct search {
-    const oklo_router *router;
     const char *root;
     const char *file; /* Where the part under the root begins, in the decoded path. */
 } search;
 
 /* Whether the file system takes `other` for `name`, which is a segment of the decoded path. In
  * doubt, it does. */
-static bool is_alias(const search *wanted, oklo_slice name, const char *other) {
+static bool is_alias(oklo_slice name, const char *other, const void *context) {
+    const search *wanted = context;
     bool begins_apart = oklo_is_printable(*name.data) && oklo_is_printable(*other) &&
                         oklo_to_lower(*name.data) != oklo_to_lower(*other);
     if (name.data < wanted->file || !name.size || !*other || begins_apart)
@@ -37,39 +37,13 @@ static bool is_alias(const search *wanted, oklo_slice name, const char *other) {
            (given.st_ino == routed.st_ino && given.st_dev == routed.st_dev);
 }
 
-/* Whether a route at or below `node` takes the rest of the path, with some name respelt.
- * NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the longest pattern. */
-static bool is_covered(const search *wanted, const oklo_route_node *node, const char *rest,
-                       bool respelt) {
-    if (respelt && (*rest ? node->taking_the_rest : node->ending_here))
-        return true;
-    if (!*rest)
-        return false;
-    oklo_slice name = oklo_slice_make(rest + 1, strcspn(rest + 1, "/"));
-    rest = name.data + name.size;
-    for (size_t i = 0; i < wanted->router->bucket_count; i++) {
-        for (oklo_route_node *child = wanted->router->buckets[i]; child;
-             child = child->next_in_bucket) {
-            char other[PATH_MAX];
-            if (child->parent != node || oklo_http_decode(child->segment, other, sizeof other) < 0)
-                continue;
-            bool is_exact = oklo_slice_is(name, other);
-            if ((is_exact || is_alias(wanted, name, other)) &&
-                is_covered(wanted, child, rest, respelt || !is_exact))
-                return true;
-        }
-    }
-    return node->parameter && is_covered(wanted, node->parameter, rest, respelt);
-}
-
-bool oklo_file_has_other_route(const oklo_http_request *request, const oklo_http_server *server,
-                               const char *root) {
+bool oklo_file_has_other_route(const oklo_http_request *request, const char *root) {
     char path[PATH_MAX];
     if (oklo_http_decode(request->head->path, path, sizeof path) < 0)
         return true;
-    search wanted = {&server->router, root, path};
+    search wanted = {root, path};
     for (const char *mount = request->route; *mount; mount++)
         if (*mount == '/')
             wanted.file += strcspn(wanted.file, "/") + 1;
-    return is_covered(&wanted, &server->router.root, path, false);
+    return oklo_request_has_alias_route(request, path, is_alias, &wanted);
 }

@@ -2,7 +2,8 @@
 
 #include "../../net/service/report.h"
 #include "../../net/text/text_private.h"
-#include "../server/server_private.h"
+#include "../../reactor/support/compiler_private.h"
+#include "../server/extension_private.h"
 
 enum { PREFIX_SIZE = 128, LONGEST_PATH = 32 };
 
@@ -191,7 +192,7 @@ int oklo_http_route_admin(oklo_http_server *server, oklo_stats *stats,
     prefix.size -= prefix.size && prefix.data[prefix.size - 1] == '/';
     if (prefix.size >= PREFIX_SIZE || !stats)
         return -EINVAL;
-    admin *self = oklo_loop_allocate(server->loop, sizeof *self);
+    admin *self = oklo_loop_allocate(oklo_http_server_loop(server), sizeof *self);
     if (!self)
         return -ENOMEM;
     *self = (admin){stats, options ? *options : (oklo_http_admin_options){0}};
@@ -199,13 +200,10 @@ int oklo_http_route_admin(oklo_http_server *server, oklo_stats *stats,
     for (size_t i = 0; !error && i < OKLO_COUNT(endpoints) - !prefix.size; i++) {
         char pattern[PREFIX_SIZE + LONGEST_PATH];
         *oklo_put_text(oklo_put_slice(pattern, prefix), endpoints[i].path) = '\0';
-        oklo_route route = {.handler = endpoints[i].handler,
-                            .context = self,
-                            .free_context = i ? NULL : oklo_loop_free};
-        error =
-            oklo_router_add(server->loop, &server->router, endpoints[i].method, pattern, &route);
-        if (error && !i)
-            oklo_loop_free(server->loop, self);
+        oklo_route_action action = {.handler = endpoints[i].handler,
+                                    .context = self,
+                                    .free_context = i ? NULL : oklo_loop_free};
+        error = oklo_server_add_route(server, endpoints[i].method, pattern, action);
     }
     return error;
 }

@@ -273,7 +273,7 @@ static OKLO_INLINE void call_handler(oklo_http_exchange *exchange) {
     const oklo_route *route = exchange->state.route;
     exchange->state.with_handler = true;
     if (route)
-        route->handler(&exchange->request, route->context);
+        route->action.handler(&exchange->request, route->action.context);
     else
         answer_unrouted(&exchange->request, exchange->server);
 }
@@ -296,8 +296,9 @@ static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t s
     /* What follows a CONNECT that is refused may be meant for the tunnel. */
     state->keep_alive = head->keep_alive && !oklo_slice_is(head->method, "CONNECT");
     state->owes_continue = head->expects_continue && !exchange->parser.done;
-    state->reading =
-        route && !route->streams ? OKLO_READING_WHOLE_BODY : OKLO_READING_STREAMED_BODY;
+    state->reading = route && !(route->action.flags & OKLO_ROUTE_STREAMS)
+                         ? OKLO_READING_WHOLE_BODY
+                         : OKLO_READING_STREAMED_BODY;
     if (exchange->connection && announce(exchange))
         return (size_t)used;
 

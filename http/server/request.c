@@ -84,6 +84,13 @@ int oklo_http_peer(const oklo_http_request *request, oklo_address *peer) {
     return fd < 0 ? -ENOTCONN : oklo_address_of_peer(peer, fd);
 }
 
+/* The first bytes of a read are what made the connection ready. Any behind them may be newer. */
+bool oklo_request_predates_turn(const oklo_http_request *request) {
+    const oklo_http_exchange *exchange = oklo_exchange_of(request);
+    return !exchange->state.attached &&
+           oklo_stream_is_fresh_input(exchange->stream, exchange->head_bytes.data);
+}
+
 void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *events,
                           void *context) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
@@ -92,8 +99,8 @@ void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *ev
     state->context = context;
     if (events && (events->on_body || events->on_body_end)) {
         oklo_response_continue(exchange);
-        if (state->reading == OKLO_READING_DONE && state->route && !state->route->streams &&
-            !state->is_replayed) {
+        if (state->reading == OKLO_READING_DONE && state->route &&
+            !(state->route->action.flags & OKLO_ROUTE_STREAMS) && !state->is_replayed) {
             state->reading = OKLO_READING_AGAIN;
             state->is_replayed = true;
         }

@@ -252,12 +252,13 @@ static bool is_more_specific(const oklo_route *route, const oklo_route *wildcard
  * forwarded whole must not leave its pattern either. */
 static bool leads_elsewhere(const oklo_router *router, const oklo_http_head *head,
                             const oklo_route *route) {
-    if (!route->forwards && !strchr(route->pattern, '*'))
+    bool forwards = route->action.flags & OKLO_ROUTE_FORWARDS;
+    if (!forwards && !strchr(route->pattern, '*'))
         return false;
     search wanted = {.router = router, .method = head->method};
     while (wanted.liberties++ < ALL_LIBERTIES) {
         const oklo_route *other = match_target(&wanted, head->path);
-        if (other != route && (route->forwards || (other && is_more_specific(other, route))))
+        if (other != route && (forwards || (other && is_more_specific(other, route))))
             return true;
     }
     return false;
@@ -396,9 +397,9 @@ static oklo_route **find_or_add_routes(oklo_loop *loop, oklo_router *router, okl
 }
 
 int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method, const char *pattern,
-                    const oklo_route *model) {
+                    oklo_route_action action) {
     oklo_slice name = oklo_slice_of(method ? method : "");
-    if (!can_match(method, pattern) || !model->handler)
+    if (!can_match(method, pattern) || !action.handler)
         return -EINVAL;
     oklo_route **last = find_or_add_routes(loop, router, oklo_slice_of(pattern));
     for (; last && *last; last = &(*last)->next)
@@ -409,7 +410,7 @@ int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method, co
         last ? oklo_loop_allocate(loop, sizeof *route + pattern_size + name.size) : NULL;
     if (!route)
         return -ENOMEM;
-    *route = *model;
+    route->action = action;
     route->is_literal = !strchr(pattern, '*') && !strstr(pattern, "/:");
     route->method = oklo_slice_make(route->pattern + pattern_size, name.size);
     oklo_put_slice(oklo_put(route->pattern, pattern, pattern_size), name);
@@ -420,8 +421,8 @@ int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method, co
 static void free_routes(oklo_loop *loop, oklo_route *route) {
     for (oklo_route *next; route; route = next) {
         next = route->next;
-        if (route->free_context)
-            route->free_context(loop, route->context);
+        if (route->action.free_context)
+            route->action.free_context(loop, route->action.context);
         oklo_loop_free(loop, route);
     }
 }

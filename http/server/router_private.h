@@ -3,17 +3,13 @@
 #define OKLO_HTTP_SERVER_ROUTER_PRIVATE_H
 
 #include "../../net/buffer.h"
-#include "../request.h"
+#include "extension_private.h"
 
 typedef struct oklo_route {
     struct oklo_route *next; /* With the same pattern. */
     oklo_slice method;       /* Empty for any. */
-    oklo_http_handler *handler;
-    void *context;
-    bool streams;
-    bool forwards; /* Its handler passes the whole path on, to a server that may read it loosely. */
+    oklo_route_action action;
     bool is_literal; /* The pattern has no parameter and no "*". */
-    void (*free_context)(oklo_loop *loop, void *context); /* Optional. */
     char pattern[];
 } oklo_route;
 
@@ -32,9 +28,8 @@ typedef struct oklo_router {
     size_t bucket_count, node_count;
 } oklo_router;
 
-/* Copies the model's handler, context and options. */
 int oklo_router_add(oklo_loop *loop, oklo_router *router, const char *method, const char *pattern,
-                    const oklo_route *model);
+                    oklo_route_action action);
 void oklo_router_free(oklo_loop *loop, oklo_router *router);
 
 /* NULL if there is none, or if the path is refused. */

@@ -37,7 +37,7 @@ static void observe_connection(oklo_http_server *server, oklo_stream *stream) {
 static void on_accept(oklo_connections *connections, oklo_stream *stream) {
     oklo_http_server *server = server_of(connections);
     oklo_stream_set_context(stream, NULL);
-    if (server->observers)
+    if (server->records_connections)
         observe_connection(server, stream);
 }
 
@@ -185,16 +185,28 @@ oklo_loop *oklo_http_server_loop(const oklo_http_server *server) {
     return server->loop;
 }
 
+int oklo_server_add_route(oklo_http_server *server, const char *method, const char *pattern,
+                          oklo_route_action action) {
+    int error = oklo_router_add(server->loop, &server->router, method, pattern, action);
+    if (error && action.free_context)
+        action.free_context(server->loop, action.context);
+    if (!error && action.flags & OKLO_ROUTE_NEEDS_DESCRIPTORS)
+        server->connections.needs_descriptors = true;
+    if (!error && action.flags & OKLO_ROUTE_NEEDS_PEERS)
+        server->records_connections = true;
+    return error;
+}
+
 int oklo_http_route(oklo_http_server *server, const char *method, const char *pattern,
                     oklo_http_handler *handler, void *context) {
-    return oklo_router_add(server->loop, &server->router, method, pattern,
-                           &(oklo_route){.handler = handler, .context = context});
+    return oklo_server_add_route(server, method, pattern,
+                                 (oklo_route_action){handler, context, NULL, 0});
 }
 
 int oklo_http_route_stream(oklo_http_server *server, const char *method, const char *pattern,
                            oklo_http_handler *handler, void *context) {
-    return oklo_router_add(server->loop, &server->router, method, pattern,
-                           &(oklo_route){.handler = handler, .context = context, .streams = true});
+    return oklo_server_add_route(server, method, pattern,
+                                 (oklo_route_action){handler, context, NULL, OKLO_ROUTE_STREAMS});
 }
 
 int oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *observer) {
@@ -206,5 +218,6 @@ int oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *obser
         return -ENOMEM;
     *entry = (oklo_observer_entry){observer, server->observers};
     server->observers = entry;
+    server->records_connections = true;
     return 0;
 }

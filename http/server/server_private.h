@@ -35,8 +35,9 @@ struct oklo_http_server {
     oklo_router router;
     oklo_observer_entry *observers;
     oklo_http_preamble preamble;
+    bool records_connections; /* Each has an oklo_http_connection. */
 
-    /* Between requests a stream's context is its oklo_http_connection, or NULL with no observers.
+    /* Between requests a stream's context is its oklo_http_connection, or NULL if it has none.
      * While an exchange waits for anything, the stream is busy and the context is that. */
     oklo_stream_handler idle_handler, busy_handler;
 
@@ -131,7 +132,5 @@ void oklo_request_blank(oklo_http_exchange *exchange);
 void oklo_response_fail(oklo_http_exchange *exchange, int status, int error);
 /* Sends "100 Continue" if it is owed. */
 void oklo_response_continue(oklo_http_exchange *exchange);
-/* Adds whole field lines of the library's own, unchecked. */
-int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
 
 #endif

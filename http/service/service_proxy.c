@@ -2,17 +2,11 @@
 #include "service_private.h"
 
 #include "../../net/text/text_private.h"
-#include "../server/server_private.h"
+#include "../server/extension_private.h"
 #include "../wire/method_private.h"
 #include "message_private.h"
 
 #include <arpa/inet.h>
-
-typedef struct proxy_route {
-    oklo_service *service;
-    /* With any observer the server remembers each peer, which saves a system call a request. */
-    oklo_http_observer observer;
-} proxy_route;
 
 static const char forwarded_for[] = "X-Forwarded-For";
 
@@ -65,31 +59,18 @@ static int add_forwarding(oklo_http_message *message) {
     return error ? error : add_client(message);
 }
 
-static void handle(oklo_http_request *request, void *context) {
-    const proxy_route *route = context;
+static void handle(oklo_http_request *request, void *service) {
     /* Our own client would refuse so long a method, and that would count against a backend. */
     if (request->head->method.size > OKLO_HTTP_METHOD_SIZE)
         oklo_http_respond_text(request, 501, NULL);
     else
-        oklo_request_give_to_service(request, route->service, add_forwarding);
+        oklo_request_give_to_service(request, service, add_forwarding);
 }
 
 int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_service *service) {
-    proxy_route *route = oklo_loop_allocate(server->loop, sizeof *route);
-    if (!route)
-        return -ENOMEM;
-    route->service = service;
-    oklo_route model = {.handler = handle,
-                        .context = route,
-                        .streams = true,
-                        .forwards = true,
-                        .free_context = oklo_loop_free};
-    int error = oklo_router_add(server->loop, &server->router, NULL, pattern, &model);
-    if (error) {
-        oklo_loop_free(server->loop, route);
-        return error;
-    }
-    server->connections.needs_descriptors = true;
-    oklo_http_server_observe(server, &route->observer); /* The route works without it. */
-    return 0;
+    unsigned flags = OKLO_ROUTE_STREAMS | OKLO_ROUTE_FORWARDS | OKLO_ROUTE_NEEDS_DESCRIPTORS |
+                     OKLO_ROUTE_NEEDS_PEERS;
+    return oklo_server_add_route(
+        server, NULL, pattern,
+        (oklo_route_action){.handler = handle, .context = service, .flags = flags});
 }

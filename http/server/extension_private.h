@@ -1,0 +1,40 @@
+/* What the library's opt-in routes, such as files and the proxy, need of the server beyond its
+ * public calls. This is the only header of the folder that other folders include. */
+#ifndef OKLO_HTTP_SERVER_EXTENSION_PRIVATE_H
+#define OKLO_HTTP_SERVER_EXTENSION_PRIVATE_H
+
+#include "../server.h"
+
+enum {
+    OKLO_ROUTE_STREAMS = 1, /* As with oklo_http_route_stream. */
+    OKLO_ROUTE_FORWARDS =
+        2, /* It passes the whole path on, to a server that may read it loosely. */
+    OKLO_ROUTE_NEEDS_DESCRIPTORS = 4, /* It opens its own, so connections must leave it a share. */
+    OKLO_ROUTE_NEEDS_PEERS = 8 /* Remembering each peer saves oklo_http_peer a system call. */
+};
+
+typedef struct oklo_route_action {
+    oklo_http_handler *handler;
+    void *context;
+    void (*free_context)(oklo_loop *loop, void *context); /* Optional. */
+    unsigned flags;
+} oklo_route_action;
+
+/* As oklo_http_route. The context is freed with the server, or at once if this fails. */
+int oklo_server_add_route(oklo_http_server *server, const char *method, const char *pattern,
+                          oklo_route_action action);
+
+/* Adds whole field lines of the library's own to the response, unchecked. */
+int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
+
+/* Whether the request is known to have begun arriving before this turn of the loop. */
+bool oklo_request_predates_turn(const oklo_http_request *request);
+
+/* Whether `other`, a route's name for a segment, means the same as `name`, which is in the path. */
+typedef bool oklo_alias_test(oklo_slice name, const char *other, const void *context);
+
+/* Whether some route takes the decoded `path` once a segment of it is exchanged for an alias. */
+bool oklo_request_has_alias_route(const oklo_http_request *request, const char *path,
+                                  oklo_alias_test *is_alias, const void *context);
+
+#endif
