@@ -128,7 +128,8 @@ typedef struct oklo_codec_server_options {
 } oklo_codec_server_options;
 
 /* Listens, calls `service` with each request as it arrives, and sends the replies in the order of
- * the requests. When a client ends its side or sends a bad frame, its calls are cancelled.
+ * the requests. A client that ends its side is still answered. One that resets, or sends a bad
+ * frame, has its calls cancelled.
  *
  * The server owns the service, unless this fails. `options` may be NULL.
  * Errors: those of oklo_listener_open. */

@@ -27,7 +27,7 @@ typedef struct server_connection {
     oklo_stream *stream; /* NULL once it has ended. */
     oklo_link calls;
     size_t call_count, call_bytes;
-    size_t calls_left; /* While the server is closing, how many more it may make. */
+    size_t calls_left; /* It counts down while the server is closing. 0 after the client's end. */
     bool hung_up;      /* No more is read or written. */
     oklo_frame frame;
     oklo_time frame_deadline; /* 0 between frames. */
@@ -159,7 +159,7 @@ static void on_reply_task(oklo_loop *loop, oklo_task *task) {
         oklo_stream_resume(connection->stream);
     if (!connection->call_count && !connection->frame_deadline)
         oklo_stream_restart_read_timeout(connection->stream);
-    if (oklo_connections_are_closing(&connection->server->connections))
+    if (!connection->calls_left || oklo_connections_are_closing(&connection->server->connections))
         close_if_drained(connection);
 }
 
@@ -250,9 +250,13 @@ static size_t on_data(oklo_stream *stream, const char *data, size_t size, void *
     return error ? size : frame.size;
 }
 
-static void on_end(oklo_stream *stream, oklo_slice unused, void *connection) {
+/* The client may only have half-closed, so the calls that it has made are still answered. */
+static void on_end(oklo_stream *stream, oklo_slice unused, void *context) {
     (void)stream, (void)unused;
-    answer_and_hang_up(connection, -ECANCELED);
+    server_connection *connection = context;
+    connection->calls_left = 0;
+    connection->frame_deadline = 0;
+    reply_soon(connection);
 }
 
 /* A client that waits for its replies is not idle; the last of them restarts the timeout. */

@@ -150,9 +150,9 @@ END_TEST
 
 /* ---- Clients that go, stall or err ---- */
 
-TEST_EACH(a_client_that_goes_cancels_its_calls_but_not_the_oneway, 0, 2) {
+TEST(a_client_that_resets_cancels_its_calls_but_not_the_oneway) {
     start_holding((oklo_codec_server_options){.max_pipeline = 2}, "hold\n!hold\n", 2);
-    (_i ? peer_reset : peer_close)(&peer);
+    peer_reset(&peer);
     run_until(held[0].is_cancelled);
     test_settle();
     answer(1, "unheard");
@@ -166,6 +166,29 @@ TEST(replies_that_are_ready_survive_a_half_close) {
     peer_shutdown(&peer);
     peer_expect(&peer, "a\nb\n");
     expect_end();
+}
+END_TEST
+
+TEST_EACH(calls_under_way_or_unread_are_answered_after_a_half_close, 1, 5) {
+    start_holding((oklo_codec_server_options){.max_pipeline = (size_t)_i}, "hold\nb\nc\npart", 1);
+    peer_shutdown(&peer);
+    peer_expect_silence(&peer);
+    answer(0, "a");
+    peer_expect(&peer, "a\nb\nc\n");
+    expect_end();
+}
+END_TEST
+
+TEST(a_client_that_has_closed_keeps_its_place_only_until_its_calls_time_out) {
+    test_freeze_clock();
+    start_holding((oklo_codec_server_options){.max_connections = 1}, "hold\n", 1);
+    peer_close(&peer);
+    peer_connect(&peer, oklo_codec_server_address(server));
+    peer_send(&peer, "b\n");
+    pass_time(30 * OKLO_SECOND);
+    ck_assert(held[0].is_cancelled);
+    peer_expect(&peer, "b\n");
+    peer_close(&peer);
 }
 END_TEST
 
