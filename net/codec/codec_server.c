@@ -106,8 +106,9 @@ static void cancel_calls(oklo_link *calls, int reason) {
 
 /* ---- Replying ---- */
 
+/* It writes even to a stream that is full, where the replies count toward max_memory. */
 static int write_replies(server_connection *connection) {
-    while (!oklo_list_is_empty(&connection->calls) && !oklo_stream_is_full(connection->stream)) {
+    while (!oklo_list_is_empty(&connection->calls)) {
         server_call *call = call_of(connection->calls.next);
         if (call->future)
             break;

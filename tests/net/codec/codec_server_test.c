@@ -148,6 +148,26 @@ TEST_EACH(a_client_stuck_in_a_frame_gives_up_its_place_or_memory, 0, 2) {
 }
 END_TEST
 
+TEST(replies_that_a_client_does_not_read_count_toward_max_memory) {
+    enum { CALLS = COUNT(held), REPLY_SIZE = 4 * 1024 * 1024 };
+    static char reply[REPLY_SIZE];
+    memset(reply, 'a', sizeof reply - 1);
+    test_freeze_clock();
+    start((oklo_codec_server_options){.max_memory = 4 * sizeof reply});
+    for (size_t i = 0; i < CALLS; i++)
+        peer_send(&peer, "hold\n");
+    run_until(held_count == CALLS);
+    for (size_t i = 0; i < CALLS; i++)
+        answer(i, reply);
+    pass_time(10 * OKLO_SECOND);
+    peer.discards = true;
+    while (!peer.ended && peer.received < CALLS * sizeof reply)
+        peer_turn(&peer);
+    assert_error(peer.error, -ECONNRESET);
+    peer_close(&peer);
+}
+END_TEST
+
 /* ---- Clients that go, stall or err ---- */
 
 TEST(a_client_that_resets_cancels_its_calls_but_not_the_oneway) {
