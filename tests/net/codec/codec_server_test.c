@@ -325,6 +325,21 @@ TEST(what_outlasts_the_grace_is_cancelled) {
 }
 END_TEST
 
+TEST(a_second_close_fails_and_leaves_the_first_to_finish) {
+    test_freeze_clock();
+    start_holding((oklo_codec_server_options){0}, "hold\n", 1);
+    watched_call first, second;
+    watch_call(&first, oklo_codec_server_close(server, OKLO_SECOND));
+    watch_call(&second, oklo_codec_server_close(server, 0));
+    await_call(&second, -EALREADY);
+    ck_assert(!first.is_done);
+    answer(0, "a");
+    peer_expect(&peer, "a\n");
+    expect_end();
+    await_call(&first, 0);
+}
+END_TEST
+
 TEST_EACH(teardown_cancels_the_calls, 0, 2) {
     start_holding((oklo_codec_server_options){0}, "hold\nnow\n!hold\npart", 2);
     watched_call closing = {.is_done = true};
