@@ -35,9 +35,9 @@ struct codec_channel {
     /* Calls that succeed once the kernel has all of their bytes: those that are oneway, and those
      * that were answered early. */
     oklo_link leaving;
-    uint32_t last_written; /* That call's sequence number. */
-    size_t depth;          /* Calls in `sent`. */
-    size_t wanted;         /* Calls that have not been cancelled. */
+    uint64_t written, flushed; /* Bytes given to the stream, and those that the kernel has taken. */
+    size_t depth;              /* Calls in `sent`. */
+    size_t wanted;             /* Calls that have not been cancelled. */
     bool alone;
     oklo_service *keeper; /* From oklo_codec_keep_connection; its state points back here. */
     oklo_frame frame;
@@ -51,6 +51,7 @@ typedef struct client_call {
     codec_channel *channel;
     oklo_future *promise; /* NULL once it is cancelled: the call only keeps its reply's place. */
     bool started;         /* It has been written to the stream. */
+    uint64_t end;         /* The channel's `written` after its last byte. */
     oklo_result reply;    /* Only while it is leaving. */
 } client_call;
 
@@ -164,6 +165,12 @@ static bool can_write(const codec_channel *channel) {
            !oklo_stream_is_full(channel->lease.stream);
 }
 
+/* A stream that has failed has dropped what was unsent, so then the last figure stands. */
+static void count_flushed(codec_channel *channel) {
+    if (oklo_stream_is_writable(channel->lease.stream))
+        channel->flushed = channel->written - oklo_stream_unsent(channel->lease.stream);
+}
+
 static void on_write(oklo_loop *loop, oklo_task *task) {
     (void)loop;
     codec_channel *channel = OKLO_CONTAINER_OF(task, codec_channel, writer);
@@ -173,10 +180,12 @@ static void on_write(oklo_loop *loop, oklo_task *task) {
         oklo_list_append(call->for_codec.oneway ? &channel->leaving : &channel->sent, &call->link);
         if (call->for_codec.oneway)
             call->reply = (oklo_result){0};
-        channel->last_written = call->for_codec.sequence;
         channel->depth += !call->for_codec.oneway;
         call->started = true;
+        uint64_t before = oklo_stream_write_count(stream);
         int error = channel->client->codec->encode(stream, &call->for_codec);
+        channel->written += oklo_stream_write_count(stream) - before;
+        call->end = oklo_stream_is_writable(stream) ? channel->written : UINT64_MAX;
         /* After a send fails, replies may still be there to read. The stream then closes. */
         if (error && !(error == -EPIPE && !oklo_stream_is_writable(stream))) {
             fail_channel(channel, error);
@@ -184,6 +193,7 @@ static void on_write(oklo_loop *loop, oklo_task *task) {
         }
     }
     oklo_stream_send_now(stream);
+    count_flushed(channel);
     if (oklo_stream_unsent(stream) && !oklo_list_is_empty(&channel->leaving))
         oklo_stream_request_drain(stream);
     else if (!oklo_stream_unsent(stream) && oklo_stream_is_writable(stream))
@@ -211,9 +221,8 @@ static void on_drain(oklo_stream *stream, void *context) {
  * waits until the rest has gone, and is a failure if it cannot go. */
 static void answer_call(codec_channel *channel, client_call *call, oklo_result reply) {
     oklo_stream *stream = channel->lease.stream;
-    bool is_early = call->for_codec.sequence == channel->last_written &&
-                    (oklo_stream_unsent(stream) || !oklo_stream_is_writable(stream));
-    if (!is_early || reply.error || channel->keeper) {
+    count_flushed(channel);
+    if (call->end <= channel->flushed || reply.error || channel->keeper) {
         finish_call(call, reply);
         return;
     }

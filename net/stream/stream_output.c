@@ -431,6 +431,10 @@ void oklo_stream_waive_limit(oklo_stream *stream, bool waived) {
     stream->limit_waived = waived;
 }
 
+uint64_t oklo_stream_write_count(const oklo_stream *stream) {
+    return oklo_stream_unsent(stream) + (stream->hub->writer == stream ? stream->hub->burst : 0);
+}
+
 bool oklo_stream_is_writable(const oklo_stream *stream) {
     return !stream->output_closed;
 }

@@ -47,6 +47,10 @@ void oklo_stream_begin_request(oklo_stream *stream);
 /* False after a shutdown, a close or a failure. */
 bool oklo_stream_is_writable(const oklo_stream *stream);
 
+/* Grows by the size of each write, so that a caller can measure what other code writes. It starts
+ * again when the stream sends at the end of a callback or turn, fails, or another is written to. */
+uint64_t oklo_stream_write_count(const oklo_stream *stream);
+
 /* Lets writes past output_limit. It is for framing, such as a chunk's last CRLF, that has to follow
  * bytes which the stream has already taken. */
 void oklo_stream_waive_limit(oklo_stream *stream, bool waived);

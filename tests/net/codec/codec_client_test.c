@@ -261,6 +261,43 @@ TEST_EACH(an_early_success_waits_for_its_request_and_fails_if_that_is_cut, 0, 4)
 }
 END_TEST
 
+/* Takes only `room` more bytes, as a kernel whose buffer is nearly full does. */
+static size_t room;
+
+static ssize_t write_little(void *session, const void *data, size_t size) {
+    ssize_t count = room ? count_write(session, data, size < room ? size : room) : -EAGAIN;
+    room -= count > 0 ? (size_t)count : 0;
+    return count;
+}
+
+TEST_EACH(an_early_success_waits_though_a_later_call_has_been_written, 0, 2) {
+    static const oklo_transport choked = {open_counter, succeed, read_plainly,
+                                          write_little, succeed, close_counter};
+    endpoint = peer_server_open();
+    endpoint.transport = &choked;
+    assert_ok(oklo_codec_client_create(&client, loop, &line_client_codec, &endpoint,
+                                       &(oklo_codec_client_options){.max_pipeline = 3}));
+    room = strlen("a\nb");
+    call(0, "a");
+    call(1, "bb");
+    call(2, "c");
+    peer_accept(&peer);
+    peer_expect(&peer, "a\nb");
+    peer_send(&peer, "A\nB\n");
+    expect_reply(0, "A");
+    ck_assert(!calls[1].is_done);
+    if (_i) {
+        peer_shutdown(&peer);
+        await_failure(&calls[1], OKLO_ECLOSED, false);
+    } else {
+        room = SIZE_MAX;
+        peer_expect(&peer, "b\nc\n");
+        expect_reply(1, "B");
+    }
+    stop();
+}
+END_TEST
+
 static void reply_and_reset(oklo_loop *current, oklo_task *task) {
     (void)current, (void)task;
     ck_assert_uint_eq(peer_offer(&peer, "A\n", 2), 2);
