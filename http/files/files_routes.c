@@ -16,19 +16,24 @@ typedef struct search {
     const char *file; /* Where the part under the root begins, in the decoded path. */
 } search;
 
+/* No file system folds two different ASCII characters into one, case aside. */
+static bool begin_apart(char a, char b) {
+    return oklo_is_printable(a) && oklo_is_printable(b) && oklo_to_lower(a) != oklo_to_lower(b);
+}
+
 /* Whether the file system takes `other` for `name`, which is a segment of the decoded path. In
  * doubt, it does. */
-static bool is_alias(oklo_slice name, const char *other, const void *context) {
+static bool is_alias(oklo_slice name, oklo_slice other, const void *context) {
     const search *wanted = context;
-    bool begins_apart = oklo_is_printable(*name.data) && oklo_is_printable(*other) &&
-                        oklo_to_lower(*name.data) != oklo_to_lower(*other);
-    if (name.data < wanted->file || !name.size || !*other || begins_apart)
+    if (name.data < wanted->file || !name.size || !other.size ||
+        begin_apart(*name.data, *other.data) || other.size >= PATH_MAX ||
+        memchr(other.data, '\0', other.size))
         return false;
     char path[2 * PATH_MAX];
     struct stat given;
     struct stat routed;
     char *last = oklo_put_slice(path, oklo_slice_between(wanted->file, name.data));
-    oklo_put_text(last, other)[0] = '\0';
+    oklo_put_slice(last, other)[0] = '\0';
     int error = oklo_stat_beneath(wanted->root, path, &routed, AT_SYMLINK_NOFOLLOW);
     if (error)
         return error != -ENOENT;
@@ -45,5 +50,5 @@ bool oklo_file_has_other_route(const oklo_http_request *request, const char *roo
     for (const char *mount = request->route; *mount; mount++)
         if (*mount == '/')
             wanted.file += strcspn(wanted.file, "/") + 1;
-    return oklo_request_has_alias_route(request, path, is_alias, &wanted);
+    return oklo_request_route_for(request, path, is_alias, &wanted) != request->route;
 }

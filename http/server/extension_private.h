@@ -31,10 +31,11 @@ int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
 bool oklo_request_predates_turn(const oklo_http_request *request);
 
 /* Whether `other`, a route's name for a segment, means the same as `name`, which is in the path. */
-typedef bool oklo_alias_test(oklo_slice name, const char *other, const void *context);
+typedef bool oklo_alias_test(oklo_slice name, oklo_slice other, const void *context);
 
-/* Whether some route takes the decoded `path` once a segment of it is exchanged for an alias. */
-bool oklo_request_has_alias_route(const oklo_http_request *request, const char *path,
-                                  oklo_alias_test *is_alias, const void *context);
+/* The pattern of the route that would take the request if it had this decoded path, or one with
+ * aliases in it. It is request->route itself if no other does. */
+const char *oklo_request_route_for(const oklo_http_request *request, const char *path,
+                                   oklo_alias_test *is_alias, const void *context);
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef OKLO_HTTP_SERVER_SERVER_PRIVATE_H
 #define OKLO_HTTP_SERVER_SERVER_PRIVATE_H
 
+#include "../../net/buffer.h"
 #include "../../net/socket/connections_private.h"
 #include "../../net/stream/stream_private.h"
 #include "../../reactor/support/spares_private.h"

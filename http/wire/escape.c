@@ -1,6 +1,6 @@
 #include "../escape.h"
 
-#include "escape_private.h"
+#include "syntax_private.h"
 
 static bool is_unreserved(char byte) {
     return oklo_is_letter(byte) || oklo_is_digit(byte) || (byte && strchr("-._~", byte));

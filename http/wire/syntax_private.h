@@ -1,8 +1,8 @@
-/* The sets of bytes that HTTP's grammar is made of. */
+/* The sets of bytes that HTTP's grammar is made of, and percent-escapes. */
 #ifndef OKLO_HTTP_WIRE_SYNTAX_PRIVATE_H
 #define OKLO_HTTP_WIRE_SYNTAX_PRIVATE_H
 
-#include "../../net/slice.h"
+#include "../../net/text/text_private.h"
 
 typedef struct oklo_byte_set {
     /* For vector instructions: a byte for each low nibble, whose bits stand for the high nibbles 0
@@ -38,6 +38,18 @@ static inline const char *oklo_byte_set_skip(const oklo_byte_set *set, const cha
 /* A control byte ends a line, or has no place in one. Tab does not count. */
 static inline bool oklo_http_is_control(char byte) {
     return ((unsigned char)byte < ' ' && byte != '\t') || byte == 0x7f;
+}
+
+/* Takes one byte off a text that is not empty. Returns it decoded, or -1 for a malformed escape. */
+static inline int oklo_http_take_byte(oklo_slice *text) {
+    const char *next = text->data;
+    bool is_escape = next[0] == '%';
+    bool is_whole = is_escape && text->size >= 3 && oklo_hex_value(next[1]) >= 0 &&
+                    oklo_hex_value(next[2]) >= 0;
+    oklo_slice_skip(text, is_whole ? 3 : 1);
+    if (is_whole)
+        return oklo_hex_value(next[1]) * 16 + oklo_hex_value(next[2]);
+    return is_escape ? -1 : (unsigned char)next[0];
 }
 
 #endif
