@@ -144,7 +144,7 @@ static int serve_path(oklo_http_request *request, file_server *self, const char 
         send_file(request, &self->options, cached);
         return 0;
     }
-    if (oklo_file_has_other_route(request, self->options.root))
+    if (oklo_file_has_other_route(request, self->options.root, self->options.index))
         return -ENOENT;
     oklo_served_file *file = NULL;
     int error = load(&file, request->loop, &self->options, path);

@@ -27,9 +27,10 @@ int oklo_open_beneath(const char *root, const char *path, bool allow_hidden);
 
 /* ---- files_routes.c ---- */
 
-/* Whether another route covers the request's path, in a spelling that the file system under `root`
- * takes for the same. */
-bool oklo_file_has_other_route(const oklo_http_request *request, const char *root);
+/* Whether another route covers the file that the request names, which for a folder is its `index`,
+ * in any spelling that the file system under `root` takes for the same. */
+bool oklo_file_has_other_route(const oklo_http_request *request, const char *root,
+                               const char *index);
 
 /* ---- files_types.c ---- */
 

@@ -42,13 +42,20 @@ static bool is_alias(oklo_slice name, oklo_slice other, const void *context) {
            (given.st_ino == routed.st_ino && given.st_dev == routed.st_dev);
 }
 
-bool oklo_file_has_other_route(const oklo_http_request *request, const char *root) {
-    char path[PATH_MAX];
-    if (oklo_http_decode(request->head->path, path, sizeof path) < 0)
+bool oklo_file_has_other_route(const oklo_http_request *request, const char *root,
+                               const char *index) {
+    char path[PATH_MAX + NAME_MAX];
+    ssize_t size = oklo_http_decode(request->head->path, path, PATH_MAX);
+    if (size < 0)
         return true;
     search wanted = {root, path};
     for (const char *mount = request->route; *mount; mount++)
         if (*mount == '/')
             wanted.file += strcspn(wanted.file, "/") + 1;
-    return oklo_request_route_for(request, path, is_alias, &wanted) != request->route;
+    bool names_root = !*wanted.file;
+    if (path[size - 1] == '/')
+        *oklo_put_text(path + size, index) = '\0';
+    const char *pattern = oklo_request_route_for(request, path, is_alias, &wanted);
+    /* A route such as "/:user" is not meant to take away the home page. */
+    return pattern != request->route && !(names_root && pattern && strrchr(pattern, '/')[1] == ':');
 }

@@ -43,6 +43,29 @@ TEST(a_name_that_only_looks_like_a_guarded_one_is_served) {
     peer_close(&client);
 }
 
+TEST(a_folder_does_not_get_round_a_route_that_covers_its_index) {
+    static const struct {
+        const char *method, *pattern, *file, *folder;
+        int status;
+    } cases[] = {
+        {NULL, "/files/b/index.html", "root/b/index.html", "b/", 404},
+        {"GET", "/files/c/:name", "root/c/index.html", "c/", 404},
+        {NULL, "/files/:any/d/index.html", "root/public/d/index.html", "public/d/", 404},
+        /* These take another method, lose to the files, or stand beside the home page. */
+        {"POST", "/files/e/index.html", "root/e/index.html", "e/", 200},
+        {NULL, "/:any/f/index.html", "root/f/index.html", "f/", 200},
+        {NULL, "/files/:name", "root/index.html", "", 200},
+        {NULL, "/files/index.html", "root/index.html", "", 404},
+    };
+    start();
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        site_write_text(cases[i].file, "index");
+        assert_ok(oklo_http_route(test_server, cases[i].method, cases[i].pattern, forbid, NULL));
+        site_expect(&client, cases[i].folder, cases[i].status, NULL);
+    }
+    peer_close(&client);
+}
+
 #if defined __linux__ && defined __LP64__
 #include <sys/syscall.h>
 
