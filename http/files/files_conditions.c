@@ -50,10 +50,13 @@ static bool is_cached(oklo_http_fields fields, const oklo_file_version *file) {
            file->modified <= since;
 }
 
-/* A date will not do, since nothing shows that only one version has borne it (RFC 9110 8.8.2.2). */
+/* A range is sent only of the very version that the client has (RFC 9110 13.1.5). */
 static bool range_applies(oklo_http_fields fields, const oklo_file_version *file) {
     oklo_slice condition = sole_value(fields, "If-Range");
-    return !condition.data || oklo_slice_equals(condition, file->tag);
+    time_t date;
+    return !condition.data || oklo_slice_equals(condition, file->tag) ||
+           (file->has_strong_date && oklo_http_parse_date(condition, &date) &&
+            date == file->modified);
 }
 
 /* A number too large to hold is still a valid one, past the end of any file. */

@@ -46,6 +46,9 @@ static void put_validators(char *out, oklo_served_file *file) {
     end = oklo_put_text(oklo_put_number(oklo_put_text(end, "-"), file->version.size, 16), "\"");
     file->version.tag = oklo_slice_between(tag, end);
     time_t last_whole_second = time(NULL) - 1;
+    /* A later status time may mean that a new version was given the old one's date. */
+    file->version.has_strong_date = file->version.modified <= last_whole_second &&
+                                    file->version.modified == file->status.st_ctim.tv_sec;
     end = oklo_http_put_date(oklo_put_text(end, "\r\nLast-Modified: "),
                              OKLO_MIN(file->version.modified, last_whole_second));
     file->validators = oklo_slice_between(out, oklo_put_text(end, "\r\n"));

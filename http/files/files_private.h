@@ -41,7 +41,8 @@ const char *oklo_file_media_type(const char *path);
 typedef struct oklo_file_version {
     uint64_t size;
     time_t modified;
-    oklo_slice tag; /* A strong entity tag, with its quotes. */
+    bool has_strong_date; /* No other version can have been given out with that date. */
+    oklo_slice tag;       /* A strong entity tag, with its quotes. */
 } oklo_file_version;
 
 /* A file that is ready to be sent: one block, with its text and any content behind it. */

@@ -167,6 +167,24 @@ TEST(a_small_file_that_is_rewritten_is_served_as_it_was_read) {
     peer_close(&client);
 }
 
+static int resume_since(const char *date) {
+    char fields[128];
+    snprintf(fields, sizeof fields, "Range: bytes=1-\r\nIf-Range: %s\r\n", date);
+    site_ask(&client, "GET", "public/x", fields);
+    return reply_read(&client).status;
+}
+
+TEST(a_download_resumes_by_date_if_only_one_version_can_have_it) {
+    start();
+    status_time = 784111777;
+    ck_assert_int_eq(resume_since("Sun, 06 Nov 1994 08:49:37 GMT"), 206);
+    ck_assert_int_eq(resume_since("Sun, 06 Nov 1994 08:49:38 GMT"), 200);
+    status_time = 7258118400; /* That second is not over. */
+    ck_assert_int_eq(resume_since("Wed, 01 Jan 2200 00:00:00 GMT"), 200);
+    status_time = 0;
+    peer_close(&client);
+}
+
 /* The status of a request that is on condition of the tag from the one before. */
 static int revalidate(void) {
     char field[128];
