@@ -21,7 +21,7 @@ typedef struct oklo_http_files_options {
  * Folders are not listed. Files are opened and read on the loop's thread, so the root belongs on a
  * local disk.
  *
- * * Copies the options. Errors: those of oklo_http_route; -ENOENT or -ENOTDIR for the root;
+ * Copies the options. Errors: those of oklo_http_route; -ENOENT or -ENOTDIR for the root;
  * OKLO_EFIELD for cache_control. */
 int oklo_http_route_files(oklo_http_server *server, const char *pattern,
                           const oklo_http_files_options *options);

@@ -1,4 +1,4 @@
-/* The handler for static files. */
+/* The route for static files: from a request's path to a file under the root. */
 #include "../files.h"
 
 #include "../../net/text/text_private.h"
@@ -12,60 +12,6 @@ typedef struct file_server {
     oklo_http_files_options options;
     oklo_file_cache cache;
 } file_server;
-
-/* ---- Sending ---- */
-
-static int add_range(oklo_http_request *request, oklo_file_answer answer, uint64_t total) {
-    char text[5 * OKLO_NUMBER_SIZE];
-    char *out =
-        oklo_put_text(text, answer.size ? "Content-Range: bytes " : "Content-Range: bytes *");
-    if (answer.size) {
-        out = oklo_put_text(oklo_put_number(out, answer.offset, 10), "-");
-        out = oklo_put_number(out, answer.offset + answer.size - 1, 10);
-    }
-    out = oklo_put_text(oklo_put_number(oklo_put_text(out, "/"), total, 10), "\r\n");
-    return oklo_response_add_lines(request, oklo_slice_between(text, out));
-}
-
-static int add_fields(oklo_http_request *request, const oklo_http_files_options *options,
-                      const oklo_served_file *file, oklo_file_answer answer) {
-    int error = oklo_response_add_lines(request, file->validators);
-    if (!error && options->cache_control && answer.status < 400)
-        error = oklo_http_add_field(request, "Cache-Control", options->cache_control);
-    if (!error && answer.status == 200)
-        error = oklo_response_add_lines(request, oklo_slice_of("Accept-Ranges: bytes\r\n"));
-    if (!error && (answer.status == 206 || answer.status == 416))
-        error = add_range(request, answer, file->version.size);
-    return error;
-}
-
-/* Returns whether the response has taken the file, as it may a large one. */
-static bool send_file(oklo_http_request *request, const oklo_http_files_options *options,
-                      const oklo_served_file *file) {
-    bool is_get = oklo_slice_is(request->head->method, "GET");
-    oklo_file_answer answer =
-        oklo_file_choose_answer(request->head->fields, is_get, &file->version);
-    int error = add_fields(request, options, file, answer);
-    if (!error && answer.status >= 300) {
-        oklo_http_respond(request, answer.status, NULL, "", 0);
-        return false;
-    }
-    if (!error && file->fd < 0) {
-        oklo_http_respond(request, answer.status, file->type, file->content + answer.offset,
-                          (size_t)answer.size);
-        return false;
-    }
-    if (!error)
-        error = oklo_http_begin(request, answer.status, file->type, answer.size);
-    if (!error)
-        error = oklo_http_write_file(request, file->fd, answer.offset, answer.size,
-                                     oklo_served_file_free, (void *)file);
-    if (error)
-        oklo_http_abort(request);
-    else
-        oklo_http_end(request);
-    return !error;
-}
 
 /* ---- Finding ---- */
 
@@ -138,17 +84,17 @@ static int load(oklo_served_file **file, oklo_loop *loop, const oklo_http_files_
 }
 
 static int serve_path(oklo_http_request *request, file_server *self, const char *path) {
-    const oklo_served_file *cached = oklo_file_cache_find(&self->cache, self->options.root, path,
-                                                          oklo_request_predates_turn(request));
+    oklo_served_file *cached = oklo_file_cache_find(&self->cache, self->options.root, path,
+                                                    oklo_request_predates_turn(request));
     if (cached) {
-        send_file(request, &self->options, cached);
+        oklo_file_send(request, cached, self->options.cache_control);
         return 0;
     }
     if (oklo_file_has_other_route(request, self->options.root, self->options.index))
         return -ENOENT;
     oklo_served_file *file = NULL;
     int error = load(&file, request->loop, &self->options, path);
-    if (file && !send_file(request, &self->options, file) &&
+    if (file && !oklo_file_send(request, file, self->options.cache_control) &&
         !oklo_file_cache_keep(&self->cache, file))
         oklo_served_file_free(file);
     return error;

@@ -24,8 +24,8 @@ static bool is_same(const struct stat *a, const struct stat *b) {
            a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-const oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root,
-                                             const char *path, bool predates_turn) {
+oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root, const char *path,
+                                       bool predates_turn) {
     oklo_served_file *file = *slot_for(cache, path);
     if (!file || strcmp(file->path, path) != 0 ||
         oklo_loop_now(file->loop) - file->read_at >= LONGEST_KEPT)

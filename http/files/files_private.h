@@ -53,8 +53,11 @@ typedef struct oklo_served_file {
     oklo_slice validators; /* The ETag and Last-Modified lines. */
     const char *path, *type;
     char *content;
-    /* For the cache. */
     struct stat status;
+    /* For a large file whose last byte is held back. */
+    oklo_http_request *request;
+    uint64_t last_offset;
+    /* For the cache. */
     oklo_time read_at;
     uint64_t checked_in_turn;
 } oklo_served_file;
@@ -74,8 +77,8 @@ typedef struct oklo_file_cache {
 
 /* The file, if it is known to be unchanged. `predates_turn` says that the request had begun to
  * arrive before this turn did, so that any look at the file in this turn is recent enough. */
-const oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root,
-                                             const char *path, bool predates_turn);
+oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root, const char *path,
+                                       bool predates_turn);
 
 /* Says whether the cache has taken the file. */
 bool oklo_file_cache_keep(oklo_file_cache *cache, oklo_served_file *file);
@@ -91,5 +94,11 @@ typedef struct oklo_file_answer {
 /* Applies a GET or HEAD request's conditions and range to the file (RFC 9110 13.2.2 and 14). */
 oklo_file_answer oklo_file_choose_answer(oklo_http_fields fields, bool is_get,
                                          const oklo_file_version *file);
+
+/* ---- files_send.c ---- */
+
+/* Answers the request, and sees that it is finished. `cache_control` may be NULL. Returns whether
+ * the response has taken the file, as it may a large one. */
+bool oklo_file_send(oklo_http_request *request, oklo_served_file *file, const char *cache_control);
 
 #endif

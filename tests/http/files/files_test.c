@@ -210,6 +210,21 @@ TEST(a_file_that_shrinks_is_not_passed_off_as_whole) {
     peer_close(&client);
 }
 
+TEST_EACH(a_file_that_is_overwritten_is_cut_short_and_one_that_is_replaced_is_not, 0, 2) {
+    const off_t size = 32 * 1024 * 1024; /* More than sockets hold. */
+    const bool in_place = _i;
+    start((oklo_http_files_options){0});
+    assert_ok(truncate("root/large", size));
+    assert_ok(utimensat(AT_FDCWD, "root/large", (struct timespec[2]){{1, 0}, {1, 0}}, 0));
+    site_ask(&client, "GET", "large", "Connection: close\r\n");
+    ck_assert_int_eq(reply_read_head(&client).status, 200);
+    site_write_text(in_place ? "root/large" : "next", "new");
+    assert_ok(in_place ? truncate("root/large", size) : rename("next", "root/large"));
+    peer_await_end(&client);
+    ck_assert_uint_eq(client.size, (size_t)size - in_place);
+    peer_close(&client);
+}
+
 TEST(only_regular_files_are_served) {
     start((oklo_http_files_options){0});
     assert_ok(mkfifo("root/fifo", 0600));
