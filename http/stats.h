@@ -8,7 +8,7 @@
 OKLO_BEGIN_DECLS
 
 /* Measures the server's requests and connections, under a copy of `name`. Call it before the loop
- * runs, with that loop's registry. What it allocates lasts as long as the loop.
+ * runs, with that loop's registry. What it allocates goes with the server.
  * Errors: -ENOMEM, -ECANCELED during teardown. */
 int oklo_http_server_add_stats(oklo_http_server *server, oklo_stats *stats, const char *name);
 

@@ -30,11 +30,15 @@ typedef struct oklo_zipkin_counts {
     int error, status;
 } oklo_zipkin_counts;
 
-/* It serves one loop, and lasts as long. Errors: a URL error, OKLO_ENO_TRANSPORT, -EINVAL without
- * a URL, and those of oklo_http_client_create. */
+/* It serves one loop, whose teardown frees it. Errors: a URL error, OKLO_ENO_TRANSPORT, -EINVAL
+ * without a URL, and those of oklo_http_client_create. */
 int oklo_zipkin_create(oklo_zipkin **zipkin, oklo_loop *loop, const oklo_zipkin_options *options);
 
-/* For oklo_tracing_options. That of NULL is zeroed. */
+/* Gives it up, from anywhere. Once no oklo_tracing uses it, it sends what is pending, as a flush
+ * does, and is then freed. NULL is ignored. */
+void oklo_zipkin_destroy(oklo_zipkin *zipkin);
+
+/* For oklo_tracing_options. A NULL exporter gives a zeroed tracer, which is skipped. */
 oklo_tracer oklo_zipkin_tracer(oklo_zipkin *zipkin);
 
 /* Starts sending all that is pending, within one `timeout` from now. At shutdown, call this and run

@@ -1,11 +1,12 @@
 #include "../admin.h"
 
 #include "../../net/service/report.h"
+#include "../../net/service/source_private.h"
 #include "../../net/text/text_private.h"
 #include "../../reactor/support/compiler_private.h"
 #include "../server/extension_private.h"
 
-enum { PREFIX_SIZE = 128, LONGEST_PATH = 32 };
+enum { PREFIX_SIZE = 128, MAX_PATH_SIZE = 32 };
 
 static const unsigned char page[] = {
 #include "admin.html.inc"
@@ -63,7 +64,7 @@ static bool is_deliberate(const oklo_http_head *head) {
            (!site.data || oklo_slice_is(site, "same-origin"));
 }
 
-/* If this fails, it has answered. */
+/* Says whether the request may go on. If not, it has been answered. */
 static bool admit(oklo_http_request *request, const admin *self) {
     if (oklo_http_add_field(request, "Cache-Control", "no-store") ||
         oklo_http_add_field(request, "X-Content-Type-Options", "nosniff") ||
@@ -186,6 +187,11 @@ static const struct {
     {"GET", "", get_page}, /* Only under a prefix. */
 };
 
+static void free_admin(oklo_loop *loop, void *self) {
+    oklo_stats_release(((admin *)self)->stats);
+    oklo_loop_free(loop, self);
+}
+
 int oklo_http_route_admin(oklo_http_server *server, oklo_stats *stats,
                           const oklo_http_admin_options *options) {
     oklo_slice prefix = oklo_slice_of(options && options->prefix ? options->prefix : "");
@@ -195,14 +201,14 @@ int oklo_http_route_admin(oklo_http_server *server, oklo_stats *stats,
     admin *self = oklo_loop_allocate(oklo_http_server_loop(server), sizeof *self);
     if (!self)
         return -ENOMEM;
-    *self = (admin){stats, options ? *options : (oklo_http_admin_options){0}};
+    *self = (admin){oklo_stats_hold(stats), options ? *options : (oklo_http_admin_options){0}};
     int error = 0;
     for (size_t i = 0; !error && i < OKLO_COUNT(endpoints) - !prefix.size; i++) {
-        char pattern[PREFIX_SIZE + LONGEST_PATH];
+        char pattern[PREFIX_SIZE + MAX_PATH_SIZE];
         *oklo_put_text(oklo_put_slice(pattern, prefix), endpoints[i].path) = '\0';
         oklo_route_action action = {.handler = endpoints[i].handler,
                                     .context = self,
-                                    .free_context = i ? NULL : oklo_loop_free};
+                                    .free_context = i ? NULL : free_admin};
         error = oklo_server_add_route(server, endpoints[i].method, pattern, action);
     }
     return error;

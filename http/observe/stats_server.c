@@ -2,9 +2,12 @@
  * its pattern, and methods, statuses and causes come from fixed sets. */
 #include "../stats.h"
 
-#include "../../net/service/stats/stats_private.h"
+#include "../../net/service/source_private.h"
 #include "../../net/service/stats_sources.h"
 #include "../../net/text/text_private.h"
+#include "../../reactor/resource_private.h"
+#include "../../reactor/support/table_private.h"
+#include "../server/extension_private.h"
 #include "../wire/method_private.h"
 
 /* Finding a series by its labels takes far longer than recording in it, so they are remembered. */
@@ -15,10 +18,9 @@ typedef struct request_kind {
 } request_kind;
 
 typedef struct server_meter {
-    oklo_stats_source source;
+    oklo_source source;
     oklo_http_observer observer;
     uint64_t pending, received, sent;
-    oklo_share pending_share, received_share, sent_share;
     oklo_listener_meter *connections;
     oklo_series *failures[OKLO_CAUSES];
     oklo_table kinds;
@@ -51,9 +53,10 @@ static server_meter *meter_of(oklo_http_observer *observer) {
 static void record(server_meter *meter, const oklo_http_request *request,
                    const request_kind *kind) {
     oklo_stats *stats = meter->source.stats;
+    /* oklo_loop_now stands still during a turn, and would hide a handler that blocks. */
+    oklo_time now = oklo_loop_peek_clock(meter->source.loop);
     oklo_stats_record(stats, kind->requests, 1);
-    oklo_stats_record(stats, kind->duration,
-                      (int64_t)(oklo_stats_clock(stats) - request->started_at));
+    oklo_stats_record(stats, kind->duration, (int64_t)(now - request->started_at));
 }
 
 /* A kind is remembered only if it has a series of its own, unlike the statuses that share "5xx".
@@ -74,11 +77,11 @@ static void record_new_kind(server_meter *meter, const oklo_http_request *reques
     record(meter, request, &kind);
     if (!kind.requests || !kind.duration || (request->status && code[1] == 'x'))
         return;
-    request_kind *kept = oklo_loop_allocate(stats->loop, sizeof *kept);
+    request_kind *kept = oklo_loop_allocate(meter->source.loop, sizeof *kept);
     if (kept)
         *kept = kind;
-    if (kept && oklo_table_add(stats->loop, &meter->kinds, &kept->entry, hash))
-        oklo_loop_free(stats->loop, kept);
+    if (kept && oklo_table_add(meter->source.loop, &meter->kinds, &kept->entry, hash))
+        oklo_loop_free(meter->source.loop, kept);
 }
 
 /* The hash has the method and the status whole in its top half, so only the route is compared. */
@@ -103,12 +106,12 @@ static void on_request(oklo_http_observer *observer, oklo_http_request *request)
 static void on_complete(oklo_http_observer *observer, const oklo_http_request *request, int error) {
     server_meter *meter = meter_of(observer);
     meter->pending--;
-    if (oklo_stats_is_off(meter->source.stats))
+    if (!oklo_stats_is_on(meter->source.stats))
         return;
     meter->received += request->bytes_received;
     meter->sent += request->bytes_sent;
     if (OKLO_UNLIKELY(error))
-        oklo_source_count(&meter->source, meter->failures, &failures, oklo_cause_of(error));
+        oklo_source_count(&meter->source, meter->failures, &failures, error);
     record_by_kind(meter, request);
 }
 
@@ -124,17 +127,15 @@ static void on_close(oklo_http_observer *observer, const oklo_http_connection *c
     oklo_listener_meter_closed(meter_of(observer)->connections, &totals, reason);
 }
 
-static void probe(oklo_loop *loop, oklo_task *task) {
-    (void)loop;
-    server_meter *meter = OKLO_CONTAINER_OF(task, server_meter, source.probe);
-    oklo_source_follow(&meter->source, &meter->pending_share, &pending, NULL, meter->pending);
-    oklo_source_follow(&meter->source, &meter->received_share, &bytes, "received", meter->received);
-    oklo_source_follow(&meter->source, &meter->sent_share, &bytes, "sent", meter->sent);
+static void tally(oklo_source *source, oklo_tallies *tallies) {
+    const server_meter *meter = OKLO_CONTAINER_OF(source, server_meter, source);
+    oklo_tallies_add(tallies, &pending, NULL, meter->pending);
+    oklo_tallies_add(tallies, &bytes, "received", meter->received);
+    oklo_tallies_add(tallies, &bytes, "sent", meter->sent);
 }
 
-static void free_meter(oklo_resource *resource) {
-    server_meter *meter = OKLO_CONTAINER_OF(resource, server_meter, source.resource);
-    oklo_loop *loop = meter->source.stats->loop;
+static void free_meter(oklo_loop *loop, oklo_http_observer *observer) {
+    server_meter *meter = meter_of(observer);
     for (size_t i = 0; i < meter->kinds.capacity; i++) {
         for (oklo_table_entry *entry; (entry = meter->kinds.chains[i]);) {
             oklo_table_remove(&meter->kinds, entry);
@@ -142,26 +143,21 @@ static void free_meter(oklo_resource *resource) {
         }
     }
     oklo_table_free(loop, &meter->kinds);
-    oklo_source_free(resource);
+    if (!oklo_loop_is_closing(loop)) /* The teardown frees it, and may have already. */
+        oklo_listener_meter_destroy(meter->connections);
+    oklo_source_stop(&meter->source);
+    oklo_loop_free(loop, meter);
 }
 
 int oklo_http_server_add_stats(oklo_http_server *server, oklo_stats *stats, const char *name) {
-    static const oklo_resource_type type = {.free = free_meter};
-    oklo_stats_source *source;
-    int error = oklo_source_allocate(&source, stats, sizeof(server_meter));
-    if (error)
-        return error;
-    server_meter *meter = (server_meter *)source;
-    error = oklo_listener_meter_create(&meter->connections, stats, name);
+    oklo_loop *loop = oklo_http_server_loop(server);
+    server_meter *meter = oklo_loop_allocate(loop, sizeof *meter);
+    int error = meter ? oklo_listener_meter_create(&meter->connections, stats, name) : -ENOMEM;
     if (error) {
-        oklo_source_free(&source->resource);
+        oklo_loop_free(loop, meter);
         return error;
     }
-    source->resource.type = &type;
-    oklo_source_start(source, stats, name, probe);
-    meter->observer = (oklo_http_observer){.on_open = on_open,
-                                           .on_request = on_request,
-                                           .on_complete = on_complete,
-                                           .on_close = on_close};
-    return oklo_http_server_observe(server, &meter->observer);
+    oklo_source_start(&meter->source, stats, name, tally);
+    meter->observer = (oklo_http_observer){on_open, on_request, on_complete, on_close};
+    return oklo_server_add_observer(server, &meter->observer, free_meter);
 }

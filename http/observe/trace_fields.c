@@ -1,11 +1,13 @@
 /* Ids in header fields, by W3C Trace Context (level 1) and by Zipkin's B3 Propagation. */
 #include "trace_private.h"
 
-#include "../../net/service/trace/trace_id_private.h"
+#include "../../net/service/trace_id_private.h"
 #include "../../net/text/text_private.h"
+#include "../../reactor/support/compiler_private.h"
+#include "../wire/method_private.h"
 
 /* The recommendation's limits for tracestate. */
-enum { STATE_SIZE = 512, MOST_MEMBERS = 32, LONG_MEMBER = 128 };
+enum { MAX_MEMBERS = 32, LONG_MEMBER = 128 };
 
 #define NAME(text)                                                                                 \
     { text, sizeof(text) - 1 }
@@ -14,27 +16,19 @@ const oklo_slice oklo_trace_field_names[OKLO_TRACE_FIELDS] = {
     NAME("traceparent"), NAME("tracestate"),        NAME("b3"),           NAME("X-B3-TraceId"),
     NAME("X-B3-SpanId"), NAME("X-B3-ParentSpanId"), NAME("X-B3-Sampled"), NAME("X-B3-Flags")};
 
-/* Compares eight bytes, ignoring the bit for a letter's case. That confuses no other byte of a
- * token with one of these names'. */
-static bool is_same_word(const char *a, const char *b) {
-    uint64_t words[2];
-    memcpy(&words[0], a, sizeof *words);
-    memcpy(&words[1], b, sizeof *words);
-    return !((words[0] ^ words[1]) & ~OKLO_EACH_BYTE(0x20));
-}
-
-/* The names have from 10 to 17 bytes, so three words cover one. */
-static bool is_same_name(oklo_slice name, oklo_slice known) {
-    size_t last = name.size - sizeof(uint64_t);
-    return name.size == known.size && is_same_word(name.data + last, known.data + last) &&
-           is_same_word(name.data, known.data) && is_same_word(name.data + 1, known.data + 1);
+/* Rules out nearly every other name, by its length or by one byte. Each field of each request to a
+ * traced server comes through here. */
+static bool may_be_trace_field(oklo_slice name) {
+    if (name.size < strlen("tracestate"))
+        return name.size == strlen("b3") && name.data[1] == '3';
+    return name.data[3] == '3' || ((name.data[0] | 0x20) == 't' && (name.data[3] | 0x20) == 'c');
 }
 
 oklo_trace_field oklo_trace_field_of(oklo_slice name) {
-    if (name.size == strlen("b3"))
-        return oklo_slice_is_nocase(name, "b3") ? OKLO_FIELD_B3 : OKLO_TRACE_FIELDS;
-    oklo_trace_field field = 0;
-    while (field < OKLO_TRACE_FIELDS && !is_same_name(name, oklo_trace_field_names[field]))
+    oklo_trace_field field = may_be_trace_field(name) ? 0 : OKLO_TRACE_FIELDS;
+    while (field < OKLO_TRACE_FIELDS &&
+           (name.size != oklo_trace_field_names[field].size ||
+            !oklo_slice_equals_nocase(name, oklo_trace_field_names[field])))
         field++;
     return field;
 }
@@ -118,8 +112,6 @@ static oklo_trace_ids read_b3_multiple(const oklo_slice *values) {
 /* In B3 the first of a repeated field counts, whereas a repeated traceparent is malformed. */
 static void collect(oklo_http_fields fields, oklo_slice *values) {
     for (size_t i = 0; i < fields.count; i++) {
-        if (!oklo_may_be_trace_field(fields.items[i].name))
-            continue;
         oklo_trace_field field = oklo_trace_field_of(fields.items[i].name);
         if (field < OKLO_TRACE_FIELDS && !values[field].data)
             values[field] = fields.items[i].value;
@@ -159,31 +151,37 @@ static bool is_member(oklo_slice text) {
 }
 
 /* Joins the members of up to `longest` bytes, as far as they fit, and says whether all did. */
-static bool join_members(oklo_buffer *state, oklo_http_fields fields, size_t longest) {
-    size_t count = state->size = 0;
+static bool set_state(oklo_span *span, oklo_http_fields fields, size_t longest) {
+    char state[OKLO_SPAN_STATE_SIZE];
+    size_t size = 0, count = 0;
+    bool fits = true;
     for (size_t i = 0; i < fields.count; i++) {
         if (oklo_trace_field_of(fields.items[i].name) != OKLO_FIELD_TRACESTATE)
             continue;
-        for (oklo_slice rest = fields.items[i].value; rest.size && count < MOST_MEMBERS;) {
+        for (oklo_slice rest = fields.items[i].value; fits && rest.size && count < MAX_MEMBERS;) {
             oklo_slice member = oklo_slice_trim(oklo_slice_cut(&rest, ','));
             if (member.size > longest || !is_member(member))
                 continue;
-            if (state->size + (count > 0) + member.size > STATE_SIZE)
-                return false;
-            char *end = oklo_put(state->data + state->size, ",", count++ > 0);
-            state->size = (size_t)(oklo_put_slice(end, member) - state->data);
+            fits = size + (count > 0) + member.size <= sizeof state;
+            if (fits)
+                size = (size_t)(oklo_put_slice(oklo_put(state + size, ",", count++ > 0), member) -
+                                state);
         }
     }
-    return true;
+    oklo_span_set_state(span, oklo_slice_make(state, size));
+    return fits;
 }
 
-oklo_span *oklo_http_trace_take(oklo_tracing *tracing, oklo_http_fields fields) {
-    bool has_state;
-    oklo_trace_ids caller = read_ids(fields, &has_state);
-    oklo_span *span = oklo_span_take(tracing, &caller);
-    if (span && has_state && !oklo_buffer_reserve(tracing->loop, &span->state, STATE_SIZE) &&
-        !join_members(&span->state, fields, SIZE_MAX))
-        join_members(&span->state, fields, LONG_MEMBER);
+oklo_span *oklo_http_trace_join(oklo_tracing *tracing, oklo_http_fields fields) {
+    oklo_trace_ids caller = {0};
+    bool has_state = false, has_caller = false;
+    for (size_t i = 0; i < fields.count; i++)
+        has_caller |= may_be_trace_field(fields.items[i].name);
+    if (has_caller)
+        caller = read_ids(fields, &has_state);
+    oklo_span *span = oklo_span_join(tracing, &caller, "");
+    if (has_state && !set_state(span, fields, SIZE_MAX))
+        set_state(span, fields, LONG_MEMBER);
     return span;
 }
 
@@ -239,13 +237,34 @@ oklo_http_fields oklo_http_trace_write(const oklo_span *span, unsigned formats,
                                        oklo_http_trace_room *room) {
     if (!span)
         return (oklo_http_fields){0};
-    writer out = {room->fields, room->text, &span->ids};
+    writer out = {room->fields, room->text, oklo_span_ids(span)};
     formats = OKLO_OR_DEFAULT(formats, OKLO_TRACE_W3C | OKLO_TRACE_B3);
     if (formats & OKLO_TRACE_W3C)
-        write_w3c(&out, oklo_buffer_slice(&span->state));
+        write_w3c(&out, oklo_span_state(span));
     if (formats & OKLO_TRACE_B3)
         write_b3_multiple(&out);
     if (formats & OKLO_TRACE_B3_SINGLE)
         write_b3_single(&out);
     return (oklo_http_fields){room->fields, (size_t)(out.next - room->fields)};
+}
+
+/* ---- What a span says of an exchange, by Zipkin's conventions ---- */
+
+void oklo_http_trace_describe(oklo_span *span, oklo_slice method, const char *route,
+                              oklo_slice path) {
+    char name[sizeof "OPTIONS " + sizeof(oklo_span_text)];
+    char *end = oklo_put_text(name, oklo_http_method_name(oklo_http_method_index(method), "HTTP"));
+    if (route)
+        end = oklo_put(oklo_put_text(end, " "), route, strnlen(route, sizeof(oklo_span_text)));
+    oklo_span_set_name(span, oklo_slice_between(name, end));
+    oklo_span_set_tag(span, "http.method", method);
+    oklo_span_set_tag(span, "http.path", path);
+}
+
+void oklo_http_trace_describe_status(oklo_span *span, int status, bool sets_error) {
+    char text[sizeof "status " + OKLO_NUMBER_SIZE];
+    char *end = oklo_put_number(oklo_put_text(text, "status "), (uint64_t)status, 10);
+    oklo_span_set_number(span, "http.status_code", (uint64_t)status);
+    if (status >= 500 && sets_error)
+        oklo_span_set_error(span, oklo_slice_between(text, end));
 }

@@ -10,6 +10,7 @@ static const char usual_path[] = "/api/v2/spans";
 struct oklo_zipkin {
     oklo_resource resource;
     oklo_loop *loop;
+    size_t holders; /* Its owner until it is destroyed, and each oklo_tracing that records here. */
     oklo_http_client *client;
     oklo_time interval, timeout;
     size_t max_batch;
@@ -26,6 +27,7 @@ struct oklo_zipkin {
 };
 
 static void send_batch(oklo_zipkin *zipkin, oklo_time deadline);
+static void free_if_unused(oklo_zipkin *zipkin);
 
 static void drop(oklo_zipkin *zipkin, uint64_t spans, int error) {
     zipkin->counts.dropped += spans;
@@ -71,6 +73,7 @@ static void on_done(const oklo_http_response *response, int error, void *context
         send_batch(zipkin, zipkin->flush_until);
     else
         schedule(zipkin);
+    free_if_unused(zipkin);
 }
 
 static void send_batch(oklo_zipkin *zipkin, oklo_time deadline) {
@@ -133,8 +136,16 @@ static void record(const oklo_span_record *span, void *context) {
     schedule(zipkin);
 }
 
+static void on_use(bool in_use, void *context) {
+    oklo_zipkin *zipkin = context;
+    if (in_use)
+        zipkin->holders++;
+    else
+        oklo_zipkin_destroy(zipkin);
+}
+
 oklo_tracer oklo_zipkin_tracer(oklo_zipkin *zipkin) {
-    return (oklo_tracer){zipkin ? record : NULL, zipkin};
+    return zipkin ? (oklo_tracer){record, zipkin, on_use} : (oklo_tracer){0};
 }
 
 oklo_zipkin_counts oklo_zipkin_count(const oklo_zipkin *zipkin) {
@@ -147,12 +158,28 @@ oklo_zipkin_counts oklo_zipkin_count(const oklo_zipkin *zipkin) {
 
 static void free_zipkin(oklo_resource *resource) {
     oklo_zipkin *zipkin = OKLO_CONTAINER_OF(resource, oklo_zipkin, resource);
+    oklo_resource_detach(resource);
     oklo_timer_stop(zipkin->loop, &zipkin->timer);
     oklo_buffer_free(zipkin->loop, &zipkin->batch);
     oklo_loop_free(zipkin->loop, zipkin);
 }
 
-/* The parent will send these. */
+/* The loop's teardown frees the exporter and its client by itself. */
+static void free_if_unused(oklo_zipkin *zipkin) {
+    if (zipkin->holders || zipkin->under_way || oklo_loop_is_closing(zipkin->loop))
+        return;
+    oklo_http_client_destroy(zipkin->client);
+    free_zipkin(&zipkin->resource);
+}
+
+void oklo_zipkin_destroy(oklo_zipkin *zipkin) {
+    if (!zipkin || --zipkin->holders)
+        return;
+    oklo_zipkin_flush(zipkin);
+    free_if_unused(zipkin);
+}
+
+/* After a fork, the parent sends the spans that were waiting. */
 static int forget_batch(oklo_resource *resource) {
     oklo_zipkin *zipkin = OKLO_CONTAINER_OF(resource, oklo_zipkin, resource);
     zipkin->batched = zipkin->batch.size = 0;
@@ -183,6 +210,7 @@ int oklo_zipkin_create(oklo_zipkin **zipkin, oklo_loop *loop, const oklo_zipkin_
         return error;
     }
     self->loop = loop;
+    self->holders = 1;
     self->interval = OKLO_OR_DEFAULT(options->interval, OKLO_SECOND);
     self->timeout = OKLO_OR_DEFAULT(options->timeout, 2 * OKLO_SECOND);
     self->max_batch = OKLO_OR_DEFAULT(options->max_batch, (size_t)1024 * 1024);

@@ -24,6 +24,12 @@ typedef struct oklo_route_action {
 int oklo_server_add_route(oklo_http_server *server, const char *method, const char *pattern,
                           oklo_route_action action);
 
+/* As oklo_http_server_observe. The observer is destroyed with the server, or at once if this fails.
+ */
+typedef void oklo_observer_destructor(oklo_loop *loop, oklo_http_observer *observer);
+int oklo_server_add_observer(oklo_http_server *server, oklo_http_observer *observer,
+                             oklo_observer_destructor *destroy);
+
 /* Adds whole field lines of the library's own to the response, unchecked. */
 int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
 

@@ -74,6 +74,8 @@ static void free_server(oklo_resource *resource) {
     oklo_spares_free(server->loop, &server->spares);
     for (oklo_observer_entry *entry; (entry = server->observers);) {
         server->observers = entry->next;
+        if (entry->destroy)
+            entry->destroy(server->loop, entry->observer);
         oklo_loop_free(server->loop, entry);
     }
     oklo_resource_detach(resource);
@@ -216,8 +218,18 @@ int oklo_http_server_observe(oklo_http_server *server, oklo_http_observer *obser
     oklo_observer_entry *entry = oklo_loop_allocate(server->loop, sizeof *entry);
     if (!entry)
         return -ENOMEM;
-    *entry = (oklo_observer_entry){observer, server->observers};
+    *entry = (oklo_observer_entry){observer, NULL, server->observers};
     server->observers = entry;
     server->records_connections = true;
     return 0;
+}
+
+int oklo_server_add_observer(oklo_http_server *server, oklo_http_observer *observer,
+                             oklo_observer_destructor *destroy) {
+    int error = oklo_http_server_observe(server, observer);
+    if (error)
+        destroy(server->loop, observer);
+    else
+        server->observers->destroy = destroy;
+    return error;
 }

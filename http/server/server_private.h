@@ -25,6 +25,7 @@ typedef struct oklo_http_exchange oklo_http_exchange;
 
 typedef struct oklo_observer_entry {
     oklo_http_observer *observer;
+    oklo_observer_destructor *destroy; /* Optional. */
     struct oklo_observer_entry *next;
 } oklo_observer_entry;
 

@@ -4,7 +4,7 @@
 #include "../../reactor/support/spares_private.h"
 #include "random_private.h"
 
-enum { MOST_DRAWS = 8 };
+enum { MAX_DRAWS = 8 };
 
 /* Each endpoint is wrapped in a filter that measures its load, and that lives for as long as it has
  * calls under way, even once it is removed. */
@@ -136,7 +136,7 @@ static candidate draw(balancer_state *state, size_t taken, const oklo_service *a
         size_t index = oklo_random_below(&state->options.seed, choices);
         index += index >= taken;
         unsigned rank = rank_of(state->meters[index], avoid);
-        if (!rank || choices == 1 || draws == MOST_DRAWS)
+        if (!rank || choices == 1 || draws == MAX_DRAWS)
             return (candidate){index, rank};
     }
 }
@@ -183,12 +183,20 @@ static oklo_status balancer_status(oklo_service *balancer) {
 /* ---- Endpoints ---- */
 
 static void tally_endpoints(const oklo_service *balancer, oklo_tallies *tallies) {
+    static const oklo_metric endpoints = {.name = "oklo_balancer_endpoints",
+                                          .help = "Endpoints in the balancer.",
+                                          .kind = OKLO_GAUGE,
+                                          .labels = {"service"}};
+    static const oklo_metric load = {.name = "oklo_balancer_load",
+                                     .help = "Calls under way at the balancer's endpoints.",
+                                     .kind = OKLO_GAUGE,
+                                     .labels = {"service"}};
     const balancer_state *state = balancer->state;
     size_t pending = 0;
     for (size_t i = 0; i < state->count; i++)
         pending += ((meter *)state->meters[i]->state)->pending;
-    oklo_tallies_add(tallies, OKLO_TALLY_ENDPOINTS, state->count);
-    oklo_tallies_add(tallies, OKLO_TALLY_LOAD, pending);
+    oklo_tallies_add(tallies, &endpoints, NULL, state->count);
+    oklo_tallies_add(tallies, &load, NULL, pending);
 }
 
 static void close_endpoints(oklo_service *balancer) {

@@ -5,6 +5,7 @@
 
 #include "../../reactor/future.h"
 #include "../slice.h"
+#include "stats.h"
 
 OKLO_BEGIN_DECLS
 
@@ -32,7 +33,8 @@ typedef struct oklo_access {
     bool writes;
 } oklo_access;
 
-/* What filters need to know about the requests and replies that pass through them. It is static. */
+/* What filters need to know about requests and replies. It must outlive the services that use it.
+ */
 typedef struct oklo_protocol {
     /* Whether it may be sent again when its fate is unknown. Default: no. */
     bool (*is_idempotent)(const void *request);
@@ -57,31 +59,6 @@ void oklo_service_close(oklo_service *service);
 
 /* ---- Writing a service or a filter ---- */
 
-/* What filters count for themselves, so that they need not know of statistics. */
-typedef enum oklo_tally {
-    OKLO_TALLY_RETRIES,
-    OKLO_TALLY_BUDGET_EXHAUSTED,
-    OKLO_TALLY_CALLS_BY_RETRIES, /* The first of five: calls with none, one, up to four or more. */
-    OKLO_TALLY_REMOVALS = OKLO_TALLY_CALLS_BY_RETRIES + 5,
-    OKLO_TALLY_REVIVALS,
-    OKLO_TALLY_DEAD,
-    OKLO_TALLY_ENDPOINTS,
-    OKLO_TALLY_LOAD,
-    OKLO_TALLY_WAITING,
-    OKLO_TALLIES
-} oklo_tally;
-
-typedef struct oklo_tallies {
-    uint64_t values[OKLO_TALLIES];
-    bool given[OKLO_TALLIES];
-} oklo_tallies;
-
-/* For a type's `tally`: adds to one figure, and marks it as one to report. */
-static inline void oklo_tallies_add(oklo_tallies *tallies, size_t tally, uint64_t value) {
-    tallies->values[tally] += value;
-    tallies->given[tally] = true;
-}
-
 typedef struct oklo_service_type {
     /* `context` is never NULL here. */
     oklo_future *(*call)(oklo_service *service, void *request, const oklo_context *context);
@@ -92,7 +69,7 @@ typedef struct oklo_service_type {
     void (*close)(oklo_service *service);
     /* Optional: frees anything else. */
     void (*free)(oklo_service *service);
-    /* Optional: adds what it has counted since it was made, and its present levels. */
+    /* Optional: passes its own figures to oklo_tallies_add, for a statistics filter outside it. */
     void (*tally)(const oklo_service *service, oklo_tallies *tallies);
     size_t state_size;
 } oklo_service_type;
@@ -105,8 +82,8 @@ struct oklo_service {
     const oklo_protocol *protocol; /* Optional, and left NULL by a filter that keeps the inner's. */
     /* For people and statistics, such as "10.0.0.1:80". It starts as the inner's, or "". */
     const char *name;
-    bool keeps_order; /* Calls take effect in the order made, as in a pipeline. A filter inherits
-                         it. */
+    /* Calls take effect in the order made, as in a pipeline. A filter inherits it. */
+    bool keeps_order;
     size_t calls_awaiting_caller; /* Kept by oklo_service_await_caller. */
 };
 

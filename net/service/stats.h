@@ -1,7 +1,7 @@
 /* A registry of counters, gauges and histograms. Each loop has its own, used on its thread only, so
  * recording takes no lock and allocates nothing; a group adds several up.
  *
- * A registry measures its loop from the start, and lasts as long. stats_sources.h and http/stats.h
+ * A registry measures its loop from the start. stats_sources.h and http/stats.h
  * measure the rest of the library, and report.h reads the figures. */
 #ifndef OKLO_NET_SERVICE_STATS_H
 #define OKLO_NET_SERVICE_STATS_H
@@ -13,12 +13,14 @@
 OKLO_BEGIN_DECLS
 
 typedef struct oklo_stats oklo_stats;
+typedef struct oklo_tallies oklo_tallies;
 
 typedef enum oklo_metric_kind { OKLO_COUNTER, OKLO_GAUGE, OKLO_HISTOGRAM } oklo_metric_kind;
 
 enum { OKLO_MOST_LABELS = 4, OKLO_LABEL_SIZE = 128 };
 
-/* What is measured. It is static. Names are letters, digits and '_', and begin with a letter. */
+/* What is measured. It must outlive the registry. Names are letters, digits and '_', and begin with
+ * a letter. */
 typedef struct oklo_metric {
     const char *name;
     const char *help; /* One line of printable ASCII, without a backslash. */
@@ -42,7 +44,7 @@ typedef struct oklo_stats_receiver {
 } oklo_stats_receiver;
 
 /* Registries that share a report and a switch. The caller embeds it, set to OKLO_STATS_GROUP, for
- * as long as their loops last. A loop that is destroyed takes its figures out of the sums. */
+ * as long as they last. A registry that is destroyed takes its figures out of the sums. */
 typedef struct oklo_stats_group {
     pthread_mutex_t lock;
     oklo_stats *first;
@@ -61,6 +63,11 @@ typedef struct oklo_stats_options {
 /* `options` may be NULL. Errors: -ENOMEM, -ECANCELED during teardown. */
 int oklo_stats_create(oklo_stats **stats, oklo_loop *loop, const oklo_stats_options *options);
 
+/* Switches it off, stops its probes and its receiver, and takes it out of its group. Call
+ * it from anywhere but those callbacks; the loop's teardown does so too. Servers, services and
+ * reporters that still use it go on, and it is freed with the last. NULL is ignored. */
+void oklo_stats_destroy(oklo_stats *stats);
+
 /* Finds a series, or adds it for good; keep the result. `labels` has a value for each of the
  * metric's, or is NULL if it has none. Values should come from a small set, never from a peer.
  * Errors, which set *series to NULL: -ENOMEM; -ENOSPC past max_series; -EINVAL for a malformed
@@ -78,6 +85,20 @@ void oklo_stats_set(oklo_stats *stats, oklo_series *series, int64_t value);
 /* Makes a stopped task a probe, for figures that are cheaper to look at than to follow. It runs
  * every 100 ms and before a snapshot on this loop, until oklo_task_stop. */
 void oklo_stats_probe(oklo_stats *stats, oklo_task *task, oklo_task_callback *callback);
+
+/* Takes the figures that a service counts for itself: see `tally` in oklo_service_type. It is a
+ * pointer to a function so that a filter links no statistics. */
+struct oklo_tallies {
+    void (*add)(oklo_tallies *tallies, const oklo_metric *metric, const char *label,
+                uint64_t value);
+};
+
+/* Gives a counter's total so far, or a gauge's level. The metric's first label gets the service's
+ * name; its second, if it has one, gets `label`, which is a string constant or NULL. */
+static inline void oklo_tallies_add(oklo_tallies *tallies, const oklo_metric *metric,
+                                    const char *label, uint64_t value) {
+    tallies->add(tallies, metric, label, value);
+}
 
 /* Switches collection for the whole group, from any thread. While it is off, counters and
  * histograms stand still; gauges go on, so that they are never wrong. */

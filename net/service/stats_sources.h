@@ -12,16 +12,15 @@
 
 OKLO_BEGIN_DECLS
 
-/* A filter that measures calls. It also reports the service's status, and the figures of the
- * retry, accrual and limit filters and the balancer inside it, as far as the next filter like
- * itself. So add one round each endpoint and one round the whole stack. With a NULL `name` it
- * takes the service's. */
+/* A filter that measures calls. It also reports the service's status, and the tallies of the
+ * services inside it, as far as the next filter like itself. So add one round each endpoint and one
+ * round the whole stack. With a NULL `name` it takes the service's. */
 int oklo_service_add_stats(oklo_service **service, oklo_stats *stats, const char *name);
 
 /* Measures the pool for as long as that lasts. Also: -EBUSY if it is measured already. */
 int oklo_pool_add_stats(oklo_pool *pool, oklo_stats *stats, const char *name);
 
-/* For a server of any protocol, which tells it of each connection. It lasts as long as the loop. */
+/* For a server of any protocol, which tells it of each connection. */
 typedef struct oklo_listener_meter oklo_listener_meter;
 
 typedef struct oklo_connection_totals {
@@ -34,6 +33,9 @@ int oklo_listener_meter_create(oklo_listener_meter **meter, oklo_stats *stats, c
 void oklo_listener_meter_opened(oklo_listener_meter *meter);
 void oklo_listener_meter_closed(oklo_listener_meter *meter, const oklo_connection_totals *totals,
                                 int reason);
+
+/* The loop's teardown does so too. NULL is ignored. */
+void oklo_listener_meter_destroy(oklo_listener_meter *meter);
 
 OKLO_END_DECLS
 #endif

@@ -65,6 +65,9 @@ typedef struct oklo_span_record {
 typedef struct oklo_tracer {
     void (*record)(const oklo_span_record *span, void *context);
     void *context;
+    /* Optional. Called with true as an oklo_tracing takes this tracer, and with false once that has
+     * been destroyed and can record no more. The loop's teardown may skip the second call. */
+    void (*on_use)(bool in_use, void *context);
 } oklo_tracer;
 
 /* ---- One loop's tracing ---- */
@@ -76,11 +79,15 @@ typedef struct oklo_tracing_options {
     oklo_tracer tracers[OKLO_MOST_TRACERS]; /* Zeroed ones are skipped. */
 } oklo_tracing_options;
 
-/* It lasts as long as the loop, whose teardown frees unfinished spans. Its ids are random, and
- * oklo_loop_after_fork seeds them afresh; they are no secrets. `options` may be NULL.
+/* Its ids are random, and oklo_loop_after_fork seeds them afresh; they are no secrets. The loop's
+ * teardown frees it, with any unfinished spans. `options` may be NULL.
  * Errors: -EINVAL for a rate above 1, -ENOMEM, -ECANCELED during teardown, or getentropy's. */
 int oklo_tracing_create(oklo_tracing **tracing, oklo_loop *loop,
                         const oklo_tracing_options *options);
+
+/* Gives it up, from anywhere. Servers, filters and spans that still use it go on recording, and it
+ * is freed with the last; its tracers must last until then. NULL is ignored. */
+void oklo_tracing_destroy(oklo_tracing *tracing);
 
 /* ---- Spans ----
  * One that is not sampled has ids, records nothing, and once the loop is warm allocates nothing.
@@ -97,7 +104,7 @@ oklo_span *oklo_span_join(oklo_tracing *tracing, const oklo_trace_ids *caller, c
 /* Hands it to the tracers, and ends its life. */
 void oklo_span_finish(oklo_span *span);
 
-/* Its ids and decision. Those of NULL are all zero. */
+/* Its ids and decision. For a NULL span they are all zero. */
 const oklo_trace_ids *oklo_span_ids(const oklo_span *span);
 
 /* If not, the five functions below do nothing, and their text need not be prepared. */
@@ -108,7 +115,8 @@ void oklo_span_set_name(oklo_span *span, oklo_slice name);
 void oklo_span_set_peer(oklo_span *span, oklo_slice peer);
 void oklo_span_set_error(oklo_span *span, oklo_slice cause);
 
-/* Replaces any tag with that key. The key must be static. The key "error" sets the error. */
+/* Replaces any tag with that key. The key must be a string constant. The key "error" sets the
+ * error. */
 void oklo_span_set_tag(oklo_span *span, const char *key, oklo_slice value);
 
 /* Notes that something has happened just now. */
@@ -118,7 +126,7 @@ void oklo_span_annotate(oklo_span *span, oklo_slice event);
 
 typedef struct oklo_span_options {
     oklo_span_kind kind; /* A client's span has the service's name as its peer. */
-    const char *name;    /* Static. Default "call". */
+    const char *name;    /* It must outlive the filter. Default "call". */
 
     /* All optional: what a protocol adds. This one reads a caller's ids into zeroed `caller`, and
      * is used when the context has no span. */

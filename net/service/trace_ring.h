@@ -16,7 +16,7 @@ typedef struct oklo_trace_ring oklo_trace_ring;
  * Errors: -ENOMEM, -ECANCELED during teardown. */
 int oklo_trace_ring_create(oklo_trace_ring **ring, oklo_loop *loop, size_t capacity);
 
-/* For oklo_tracing_options. That of NULL is zeroed. */
+/* For oklo_tracing_options. A NULL ring gives a zeroed tracer, which is skipped. */
 oklo_tracer oklo_trace_ring_tracer(oklo_trace_ring *ring);
 
 /* Writes one array of Zipkin v2 spans, in the order that they finished; the oldest traces may have

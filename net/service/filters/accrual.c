@@ -90,10 +90,20 @@ static oklo_status accrual_status(oklo_service *service) {
 }
 
 static void tally_removals(const oklo_service *service, oklo_tallies *tallies) {
+    static const oklo_metric removals = {.name = "oklo_accrual_removals_total",
+                                         .help = "Times that it was called dead.",
+                                         .labels = {"service"}};
+    static const oklo_metric revivals = {.name = "oklo_accrual_revivals_total",
+                                         .help = "Times that it revived.",
+                                         .labels = {"service"}};
+    static const oklo_metric dead = {.name = "oklo_accrual_dead",
+                                     .help = "Loops on which it is dead, or due a trial.",
+                                     .kind = OKLO_GAUGE,
+                                     .labels = {"service"}};
     const accrual_filter *filter = service->state;
-    oklo_tallies_add(tallies, OKLO_TALLY_REMOVALS, filter->removals);
-    oklo_tallies_add(tallies, OKLO_TALLY_REVIVALS, filter->removals - is_dead(filter));
-    oklo_tallies_add(tallies, OKLO_TALLY_DEAD, is_dead(filter));
+    oklo_tallies_add(tallies, &removals, NULL, filter->removals);
+    oklo_tallies_add(tallies, &revivals, NULL, filter->removals - is_dead(filter));
+    oklo_tallies_add(tallies, &dead, NULL, is_dead(filter));
 }
 
 int oklo_service_add_accrual(oklo_service **service, const oklo_accrual_options *options) {

@@ -108,7 +108,11 @@ static oklo_status limit_status(oklo_service *service) {
 }
 
 static void tally_waiting(const oklo_service *service, oklo_tallies *tallies) {
-    oklo_tallies_add(tallies, OKLO_TALLY_WAITING, ((limit_filter *)service->state)->waiting);
+    static const oklo_metric waiting = {.name = "oklo_limit_waiting",
+                                        .help = "Calls queued at the concurrency limit.",
+                                        .kind = OKLO_GAUGE,
+                                        .labels = {"service"}};
+    oklo_tallies_add(tallies, &waiting, NULL, ((limit_filter *)service->state)->waiting);
 }
 
 int oklo_service_add_limit(oklo_service **service, const oklo_limit_options *options) {

@@ -10,7 +10,7 @@
 /* The budget is kept by whole seconds of the clock, and any span of 10 s overlaps eleven. */
 enum { BUDGET_SECONDS = 10, SECONDS_KEPT = BUDGET_SECONDS + 1 };
 
-enum { MOST_RETRIES_TALLIED = OKLO_TALLY_REMOVALS - OKLO_TALLY_CALLS_BY_RETRIES - 1 };
+enum { MAX_RETRIES_TALLIED = 4 };
 
 typedef struct budget_second {
     uint64_t second, requests, retries;
@@ -21,7 +21,7 @@ typedef struct retry_filter {
     budget_second recent[SECONDS_KEPT];
     oklo_spares calls;
     oklo_order order;
-    uint64_t retries, refusals, calls_by_retries[MOST_RETRIES_TALLIED + 1];
+    uint64_t retries, refusals, calls_by_retries[MAX_RETRIES_TALLIED + 1];
 } retry_filter;
 
 typedef struct retry_call {
@@ -103,7 +103,7 @@ static oklo_future *finish(oklo_loop *loop, retry_call *call, oklo_result result
     if (call->has_started)
         oklo_order_commit(&filter->order, &call->place);
     oklo_order_leave(loop, &call->place);
-    filter->calls_by_retries[OKLO_MIN(call->retries, MOST_RETRIES_TALLIED)]++;
+    filter->calls_by_retries[OKLO_MIN(call->retries, MAX_RETRIES_TALLIED)]++;
     oklo_spares_give(loop, &filter->calls, call);
     oklo_service_close(service);
     return oklo_future_of(loop, result);
@@ -166,11 +166,20 @@ static oklo_future *call_with_retries(oklo_service *service, void *request,
 }
 
 static void tally_retries(const oklo_service *service, oklo_tallies *tallies) {
+    static const oklo_metric retries = {
+        .name = "oklo_retries_total", .help = "Retries.", .labels = {"service"}};
+    static const oklo_metric refusals = {.name = "oklo_retry_budget_exhausted_total",
+                                         .help = "Retries that the budget refused.",
+                                         .labels = {"service"}};
+    static const oklo_metric calls = {.name = "oklo_retry_calls_total",
+                                      .help = "Calls, by how many retries they took.",
+                                      .labels = {"service", "retries"}};
+    static const char *const counts[MAX_RETRIES_TALLIED + 1] = {"0", "1", "2", "3", "4+"};
     const retry_filter *filter = service->state;
-    oklo_tallies_add(tallies, OKLO_TALLY_RETRIES, filter->retries);
-    oklo_tallies_add(tallies, OKLO_TALLY_BUDGET_EXHAUSTED, filter->refusals);
-    for (size_t i = 0; i <= MOST_RETRIES_TALLIED; i++)
-        oklo_tallies_add(tallies, OKLO_TALLY_CALLS_BY_RETRIES + i, filter->calls_by_retries[i]);
+    oklo_tallies_add(tallies, &retries, NULL, filter->retries);
+    oklo_tallies_add(tallies, &refusals, NULL, filter->refusals);
+    for (size_t i = 0; i <= MAX_RETRIES_TALLIED; i++)
+        oklo_tallies_add(tallies, &calls, counts[i], filter->calls_by_retries[i]);
 }
 
 static void free_filter(oklo_service *service) {

@@ -9,7 +9,7 @@ struct oklo_reporter {
     oklo_snapshot last;
     oklo_report_callback *callback;
     void *context;
-    bool reporting, destroyed;
+    bool in_callback, destroyed;
 };
 
 /* A sum falls when a loop leaves the group, which must not pass for a huge rise. */
@@ -52,17 +52,19 @@ static int take_difference(oklo_snapshot *recent, const oklo_snapshot *total,
 
 static void free_reporter(oklo_resource *resource) {
     oklo_reporter *reporter = OKLO_CONTAINER_OF(resource, oklo_reporter, resource);
+    oklo_stats *stats = reporter->stats;
     oklo_resource_detach(resource);
-    oklo_timer_stop(reporter->stats->loop, &reporter->timer);
+    oklo_timer_stop(stats->loop, &reporter->timer);
     oklo_snapshot_free(&reporter->last);
-    oklo_loop_free(reporter->stats->loop, reporter);
+    oklo_loop_free(stats->loop, reporter);
+    oklo_stats_release(stats);
 }
 
 static void report(oklo_loop *loop, oklo_timer *timer) {
     (void)loop;
     oklo_reporter *reporter = OKLO_CONTAINER_OF(timer, oklo_reporter, timer);
     oklo_snapshot total, recent = {0};
-    reporter->reporting = true;
+    reporter->in_callback = true;
     if (oklo_snapshot_take(&total, reporter->stats) ||
         take_difference(&recent, &total, &reporter->last) || reporter->destroyed) {
         oklo_snapshot_free(&total);
@@ -72,7 +74,7 @@ static void report(oklo_loop *loop, oklo_timer *timer) {
         reporter->callback(reporter, &total, &recent, reporter->context);
     }
     oklo_snapshot_free(&recent);
-    reporter->reporting = false;
+    reporter->in_callback = false;
     if (reporter->destroyed)
         free_reporter(&reporter->resource);
 }
@@ -88,7 +90,8 @@ int oklo_reporter_create(oklo_reporter **result, oklo_stats *stats, oklo_time in
     oklo_reporter *reporter = oklo_loop_allocate(loop, sizeof *reporter);
     if (!reporter)
         return -ENOMEM;
-    *reporter = (oklo_reporter){.stats = stats, .callback = callback, .context = context};
+    *reporter =
+        (oklo_reporter){.stats = oklo_stats_hold(stats), .callback = callback, .context = context};
     oklo_resource_attach(loop, &reporter->resource, &type);
     oklo_timer_set_background(loop, &reporter->timer, true);
     oklo_timer_repeat(loop, &reporter->timer, OKLO_OR_DEFAULT(interval, 60 * OKLO_SECOND), report);
@@ -98,7 +101,7 @@ int oklo_reporter_create(oklo_reporter **result, oklo_stats *stats, oklo_time in
 }
 
 void oklo_reporter_destroy(oklo_reporter *reporter) {
-    if (reporter && reporter->reporting)
+    if (reporter && reporter->in_callback)
         reporter->destroyed = true;
     else if (reporter)
         free_reporter(&reporter->resource);

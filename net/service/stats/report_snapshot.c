@@ -73,10 +73,11 @@ static int add_up(oklo_snapshot *snapshot, const oklo_series_cell **cells, size_
 
 int oklo_snapshot_take(oklo_snapshot *snapshot, oklo_stats *stats) {
     oklo_loop *loop = stats->loop;
-    if (!oklo_loop_is_closing(loop)) /* What they look at may be gone. */
+    if (!oklo_loop_is_closing(loop)) /* What probes look at may be gone by then. */
         oklo_stats_run_probes(stats);
-    *snapshot = (oklo_snapshot){
-        .loop = loop, .taken_at = oklo_stats_clock(stats), .collecting = oklo_stats_is_on(stats)};
+    *snapshot = (oklo_snapshot){.loop = loop,
+                                .taken_at = oklo_loop_peek_clock(loop),
+                                .collecting = oklo_stats_is_on(stats)};
     oklo_buffer list = {0};
     pthread_mutex_lock(&stats->group->lock);
     int error = list_cells(loop, &list, stats->group);

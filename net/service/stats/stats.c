@@ -181,17 +181,40 @@ static void leave(oklo_stats *stats) {
 
 /* ---- Beginning and end ---- */
 
-static void free_stats(oklo_resource *resource) {
-    oklo_stats *stats = OKLO_CONTAINER_OF(resource, oklo_stats, resource);
-    leave(stats);
+oklo_stats *oklo_stats_hold(oklo_stats *stats) {
+    stats->holders++;
+    return stats;
+}
+
+void oklo_stats_release(oklo_stats *stats) {
+    if (--stats->holders)
+        return;
     pthread_mutex_destroy(&stats->own_group.lock);
-    oklo_loop_meter_stop(stats);
     for (oklo_series_cell *cell = OKLO_PEEK(stats->newest), *older; cell; cell = older) {
         older = cell->older;
         oklo_loop_free(stats->loop, cell);
     }
     oklo_table_free(stats->loop, &stats->table);
     oklo_loop_free(stats->loop, stats);
+}
+
+/* It forgets the group, the receiver and the probes, so that their owner may free them. */
+void oklo_stats_destroy(oklo_stats *stats) {
+    if (!stats)
+        return;
+    oklo_resource_detach(&stats->resource);
+    oklo_loop_meter_stop(stats);
+    while (oklo_list_pop(&stats->probes))
+        continue;
+    stats->receiver = (oklo_stats_receiver){0};
+    leave(stats);
+    join(stats, &stats->own_group);
+    oklo_stats_switch(stats, false);
+    oklo_stats_release(stats);
+}
+
+static void free_stats(oklo_resource *resource) {
+    oklo_stats_destroy(OKLO_CONTAINER_OF(resource, oklo_stats, resource));
 }
 
 int oklo_stats_create(oklo_stats **result, oklo_loop *loop, const oklo_stats_options *options) {
@@ -207,6 +230,7 @@ int oklo_stats_create(oklo_stats **result, oklo_loop *loop, const oklo_stats_opt
     if (!stats)
         return -ENOMEM;
     stats->loop = loop;
+    stats->holders = 1;
     stats->receiver = given.receiver;
     stats->max_series = SIZE_MAX;
     stats->own_group = (oklo_stats_group)OKLO_STATS_GROUP;
@@ -216,7 +240,7 @@ int oklo_stats_create(oklo_stats **result, oklo_loop *loop, const oklo_stats_opt
     if (!error)
         error = oklo_loop_meter_start(stats);
     if (error) {
-        free_stats(&stats->resource);
+        oklo_stats_destroy(stats);
         return error;
     }
     stats->max_series = OKLO_OR_DEFAULT(given.max_series, DEFAULT_MAX_SERIES);

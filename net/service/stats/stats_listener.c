@@ -3,9 +3,9 @@
 #include "stats_private.h"
 
 struct oklo_listener_meter {
-    oklo_stats_source source;
+    oklo_source source;
+    oklo_resource resource;
     uint64_t open;
-    oklo_share open_share;
     oklo_series *accepted, *duration, *requests, *received, *sent, *closed[OKLO_CAUSES];
 };
 
@@ -33,20 +33,34 @@ static const oklo_metric bytes = {.name = "oklo_connection_bytes",
                                   .kind = OKLO_HISTOGRAM,
                                   .labels = {"server", "direction"}};
 
-static void probe(oklo_loop *loop, oklo_task *task) {
-    (void)loop;
-    oklo_listener_meter *meter = OKLO_CONTAINER_OF(task, oklo_listener_meter, source.probe);
-    oklo_source_follow(&meter->source, &meter->open_share, &open_now, NULL, meter->open);
+static void tally(oklo_source *source, oklo_tallies *tallies) {
+    oklo_listener_meter *meter = OKLO_CONTAINER_OF(source, oklo_listener_meter, source);
+    oklo_tallies_add(tallies, &open_now, NULL, meter->open);
 }
 
-int oklo_listener_meter_create(oklo_listener_meter **meter, oklo_stats *stats, const char *name) {
-    oklo_stats_source *source;
-    int error = oklo_source_allocate(&source, stats, sizeof **meter);
-    *meter = (oklo_listener_meter *)source;
-    if (error)
-        return error;
-    oklo_source_start(source, stats, name, probe);
-    oklo_source_record(source, &(*meter)->accepted, &accepted, NULL, 0);
+void oklo_listener_meter_destroy(oklo_listener_meter *meter) {
+    if (!meter)
+        return;
+    oklo_resource_detach(&meter->resource);
+    oklo_source_stop(&meter->source);
+    oklo_loop_free(meter->source.loop, meter);
+}
+
+static void free_meter(oklo_resource *resource) {
+    oklo_listener_meter_destroy(OKLO_CONTAINER_OF(resource, oklo_listener_meter, resource));
+}
+
+int oklo_listener_meter_create(oklo_listener_meter **result, oklo_stats *stats, const char *name) {
+    static const oklo_resource_type type = {.free = free_meter};
+    *result = NULL;
+    if (oklo_loop_is_closing(stats->loop))
+        return -ECANCELED;
+    oklo_listener_meter *meter = *result = oklo_loop_allocate(stats->loop, sizeof *meter);
+    if (!meter)
+        return -ENOMEM;
+    oklo_resource_attach(stats->loop, &meter->resource, &type);
+    oklo_source_start(&meter->source, stats, name, tally);
+    oklo_source_record(&meter->source, &meter->accepted, &accepted, NULL, 0);
     return 0;
 }
 
@@ -57,12 +71,12 @@ void oklo_listener_meter_opened(oklo_listener_meter *meter) {
 
 void oklo_listener_meter_closed(oklo_listener_meter *meter, const oklo_connection_totals *totals,
                                 int reason) {
-    oklo_stats_source *source = &meter->source;
+    oklo_source *source = &meter->source;
     meter->open--;
     if (oklo_stats_is_off(source->stats))
         return;
-    oklo_time age = oklo_loop_now(source->stats->loop) - totals->opened_at;
-    oklo_source_count(source, meter->closed, &closed, oklo_cause_of(reason));
+    oklo_time age = oklo_loop_now(source->loop) - totals->opened_at;
+    oklo_source_count(source, meter->closed, &closed, reason);
     oklo_source_record(source, &meter->duration, &duration, NULL, age);
     oklo_source_record(source, &meter->requests, &requests, NULL, totals->requests);
     oklo_source_record(source, &meter->received, &bytes, "received", totals->bytes_received);

@@ -54,7 +54,7 @@ static void probe(oklo_loop *loop, oklo_task *task) {
 
 static void on_tick(oklo_loop *loop, oklo_timer *timer) {
     oklo_stats *stats = OKLO_CONTAINER_OF(timer, oklo_stats, meter.tick);
-    oklo_time now = oklo_stats_clock(stats);
+    oklo_time now = oklo_loop_peek_clock(loop);
     oklo_stats_record(stats, stats->meter.lag, (int64_t)(now - timer->deadline));
     oklo_timer_start_at(loop, timer, now + TICK, on_tick);
     oklo_stats_run_probes(stats);

@@ -3,14 +3,11 @@
 #include "../stats_sources.h"
 #include "stats_private.h"
 
-enum { LEASED, IDLE, CONNECTING, WAITING, CONNECTS, FAILURES, SHARES };
-
 typedef struct pool_meter {
-    oklo_stats_source source;
+    oklo_source source;
     oklo_pool_observer observer;
     const oklo_pool *pool;
     oklo_series *connect_time;
-    oklo_share shares[SHARES];
 } pool_meter;
 
 static const oklo_metric connections = {.name = "oklo_pool_connections",
@@ -36,30 +33,20 @@ static void on_connect(oklo_pool_observer *observer, oklo_time duration) {
     oklo_source_record(&meter->source, &meter->connect_time, &connect_time, NULL, duration);
 }
 
-static void probe(oklo_loop *loop, oklo_task *task) {
-    (void)loop;
-    pool_meter *meter = OKLO_CONTAINER_OF(task, pool_meter, source.probe);
-    oklo_stats_source *source = &meter->source;
-    oklo_share *shares = meter->shares;
-    oklo_pool_usage usage = oklo_pool_usage_of(meter->pool);
-    oklo_source_follow(source, &shares[LEASED], &connections, "leased", usage.leased);
-    oklo_source_follow(source, &shares[IDLE], &connections, "idle", usage.idle);
-    oklo_source_follow(source, &shares[CONNECTING], &connections, "connecting", usage.connecting);
-    oklo_source_follow(source, &shares[WAITING], &waiters, NULL, usage.waiting);
-    oklo_source_follow(source, &shares[CONNECTS], &connects, "success", usage.connects);
-    oklo_source_follow(source, &shares[FAILURES], &connects, "failure", usage.connect_failures);
+static void tally(oklo_source *source, oklo_tallies *tallies) {
+    oklo_pool_usage usage = oklo_pool_usage_of(OKLO_CONTAINER_OF(source, pool_meter, source)->pool);
+    oklo_tallies_add(tallies, &connections, "leased", usage.leased);
+    oklo_tallies_add(tallies, &connections, "idle", usage.idle);
+    oklo_tallies_add(tallies, &connections, "connecting", usage.connecting);
+    oklo_tallies_add(tallies, &waiters, NULL, usage.waiting);
+    oklo_tallies_add(tallies, &connects, "success", usage.connects);
+    oklo_tallies_add(tallies, &connects, "failure", usage.connect_failures);
 }
 
 static void on_destroy(oklo_pool_observer *observer) {
     pool_meter *meter = OKLO_CONTAINER_OF(observer, pool_meter, observer);
-    oklo_loop *loop = oklo_pool_loop(meter->pool);
-    oklo_task_stop(&meter->source.probe);
-    if (!oklo_loop_is_closing(
-            loop)) { /* A teardown frees without calling the user, as a receiver would be. */
-        probe(loop, &meter->source.probe);
-        oklo_source_withdraw(&meter->source, meter->shares, SHARES);
-    }
-    oklo_loop_free(loop, meter);
+    oklo_source_stop(&meter->source);
+    oklo_loop_free(meter->source.loop, meter);
 }
 
 int oklo_pool_add_stats(oklo_pool *pool, oklo_stats *stats, const char *name) {
@@ -75,6 +62,6 @@ int oklo_pool_add_stats(oklo_pool *pool, oklo_stats *stats, const char *name) {
     if (error)
         oklo_loop_free(loop, meter);
     else
-        oklo_source_start(&meter->source, stats, name, probe);
+        oklo_source_start(&meter->source, stats, name, tally);
     return error;
 }

@@ -1,7 +1,9 @@
 /* Spans, and what a sampled one records. */
 #include "trace_private.h"
 
+#include "../../../reactor/support/spares_private.h"
 #include "../../text/text_private.h"
+#include "../random_private.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -10,6 +12,18 @@
 #endif
 
 enum { MICROSECOND = 1000 };
+
+struct oklo_tracing {
+    oklo_resource resource;
+    oklo_loop *loop;
+    size_t holders; /* Its owner until it is destroyed, and each server, filter and span. */
+    oklo_link unfinished;
+    oklo_spares spares;
+    uint64_t random[2]; /* One generator for each half of a trace's id. */
+    uint64_t threshold; /* The sample rate, in units of 2^-63. */
+    oklo_span_text service;
+    oklo_tracer tracers[OKLO_MOST_TRACERS];
+};
 
 static const oklo_trace_ids no_ids = {0};
 
@@ -29,19 +43,34 @@ static int seed(oklo_resource *resource) {
     return getentropy(tracing->random, sizeof tracing->random) ? -errno : 0;
 }
 
-static void free_span(oklo_loop *loop, void *spare) {
-    oklo_span *span = OKLO_CONTAINER_OF(spare, oklo_span, next_spare);
-    oklo_list_remove(&span->made_link);
-    oklo_buffer_free(loop, &span->state);
-    oklo_loop_free(loop, span->record);
-    oklo_loop_free(loop, span);
+static void tell_tracers(const oklo_tracing *tracing, bool in_use) {
+    for (size_t i = 0; i < OKLO_MOST_TRACERS; i++)
+        if (tracing->tracers[i].on_use)
+            tracing->tracers[i].on_use(in_use, tracing->tracers[i].context);
 }
 
 static void free_tracing(oklo_resource *resource) {
     oklo_tracing *tracing = OKLO_CONTAINER_OF(resource, oklo_tracing, resource);
-    for (oklo_link *link; (link = oklo_list_pop(&tracing->made));)
-        free_span(tracing->loop, &OKLO_CONTAINER_OF(link, oklo_span, made_link)->next_spare);
+    for (oklo_link *link; (link = oklo_list_pop(&tracing->unfinished));) {
+        oklo_span *span = OKLO_CONTAINER_OF(link, oklo_span, link);
+        oklo_loop_free(tracing->loop, span->record);
+        oklo_loop_free(tracing->loop, span);
+    }
+    oklo_resource_detach(resource);
+    oklo_spares_free(tracing->loop, &tracing->spares);
     oklo_loop_free(tracing->loop, tracing);
+}
+
+oklo_tracing *oklo_tracing_hold(oklo_tracing *tracing) {
+    tracing->holders++;
+    return tracing;
+}
+
+void oklo_tracing_destroy(oklo_tracing *tracing) {
+    if (!tracing || --tracing->holders)
+        return;
+    tell_tracers(tracing, false);
+    free_tracing(&tracing->resource);
 }
 
 int oklo_tracing_create(oklo_tracing **tracing, oklo_loop *loop,
@@ -62,22 +91,14 @@ int oklo_tracing_create(oklo_tracing **tracing, oklo_loop *loop,
     double rate = given.sample_rate == 0 ? 0.001 : given.sample_rate;
     self->threshold = rate < 0 ? 0 : (uint64_t)(rate * 0x1p63);
     self->loop = loop;
-    self->spares.destroy = free_span;
-    oklo_list_init(&self->made);
+    self->holders = 1;
+    oklo_list_init(&self->unfinished);
     set_text(&self->service, oklo_slice_of(OKLO_OR_DEFAULT(given.service, "unknown")));
     memcpy(self->tracers, given.tracers, sizeof self->tracers);
+    tell_tracers(self, true);
     oklo_resource_attach(loop, &self->resource, &type);
     *tracing = self;
     return 0;
-}
-
-oklo_span *oklo_span_allocate(oklo_tracing *tracing) {
-    oklo_span *span = oklo_loop_allocate(tracing->loop, sizeof *span);
-    if (!span)
-        return NULL;
-    span->tracing = tracing;
-    oklo_list_append(&tracing->made, &span->made_link);
-    return span;
 }
 
 /* ---- Records ---- */
@@ -93,8 +114,8 @@ static uint64_t read_timestamp(const oklo_span *span) {
     return (oklo_loop_read_clock(span->tracing->loop) + span->clock_offset) / MICROSECOND;
 }
 
-void oklo_span_begin_record(oklo_span *span, const oklo_span *parent, oklo_span_kind kind,
-                            oklo_time started_at) {
+static void begin_record(oklo_span *span, const oklo_span *parent, oklo_span_kind kind,
+                         const char *name) {
     oklo_tracing *tracing = span->tracing;
     oklo_span_record *record = span->record = oklo_loop_allocate(tracing->loop, sizeof *record);
     if (!record)
@@ -104,10 +125,11 @@ void oklo_span_begin_record(oklo_span *span, const oklo_span *parent, oklo_span_
     record->ids = span->ids;
     record->kind = kind;
     record->service = tracing->service;
-    record->timestamp = (started_at + span->clock_offset) / MICROSECOND;
+    set_text(&record->name, oklo_slice_of(name));
+    record->timestamp = read_timestamp(span);
 }
 
-void oklo_span_end_record(oklo_span *span) {
+static void end_record(oklo_span *span) {
     oklo_tracing *tracing = span->tracing;
     oklo_span_record *record = span->record;
     uint64_t duration = read_timestamp(span) - record->timestamp;
@@ -116,28 +138,45 @@ void oklo_span_end_record(oklo_span *span) {
         if (tracing->tracers[i].record)
             tracing->tracers[i].record(record, tracing->tracers[i].context);
     oklo_loop_free(tracing->loop, record);
-    span->record = NULL;
 }
 
 /* ---- Starting and finishing ---- */
 
+static oklo_trace_ids make_ids(oklo_tracing *tracing, const oklo_trace_ids *parent) {
+    uint64_t id = 0;
+    while (!id) /* Zero means "none". The generator gives each value once in 2^64 draws. */
+        id = oklo_random_next(&tracing->random[0]);
+    oklo_sampling sampling = parent->sampling;
+    if (sampling == OKLO_SAMPLING_UNDECIDED) {
+        /* Scrambled, or sampled ids would all be small, and skew whoever samples them further. */
+        bool chosen = (id * 0x9e3779b97f4a7c15) >> 1 < tracing->threshold;
+        sampling = chosen ? OKLO_SAMPLING_YES : OKLO_SAMPLING_NO;
+    }
+    if (parent->span)
+        return (oklo_trace_ids){parent->trace_high, parent->trace_low, id, parent->span, sampling};
+    return (oklo_trace_ids){oklo_random_next(&tracing->random[1]), id, id, 0, sampling};
+}
+
+/* `parent` is NULL unless it is a span of this process. */
 static oklo_span *start(oklo_tracing *tracing, const oklo_trace_ids *parent_ids,
                         const oklo_span *parent, oklo_span_kind kind, const char *name) {
-    oklo_span *span = tracing ? oklo_span_take(tracing, parent_ids) : NULL;
-    if (oklo_span_is_sampled(span)) {
-        oklo_span_begin_record(span, parent, kind, oklo_loop_read_clock(tracing->loop));
-        oklo_span_set_name(span, oklo_slice_of(name));
-    }
+    oklo_span *span =
+        tracing ? oklo_spares_take(tracing->loop, &tracing->spares, sizeof *span) : NULL;
+    if (!span)
+        return NULL;
+    span->ids = make_ids(tracing, parent_ids);
+    span->tracing = oklo_tracing_hold(tracing);
+    span->record = NULL;
+    oklo_span_set_state(span, oklo_span_state(parent));
+    oklo_list_append(&tracing->unfinished, &span->link);
+    if (oklo_span_is_sampled(span))
+        begin_record(span, parent, kind, name);
     return span;
 }
 
 oklo_span *oklo_span_start(oklo_tracing *tracing, const oklo_span *parent, oklo_span_kind kind,
                            const char *name) {
-    oklo_span *span = start(tracing, oklo_span_ids(parent), parent, kind, name);
-    if (span && parent && parent->state.size) /* Without memory it stays empty. */
-        (void)oklo_buffer_append(tracing->loop, &span->state, parent->state.data,
-                                 parent->state.size);
-    return span;
+    return start(tracing, oklo_span_ids(parent), parent, kind, name);
 }
 
 oklo_span *oklo_span_join(oklo_tracing *tracing, const oklo_trace_ids *caller, const char *name) {
@@ -145,18 +184,42 @@ oklo_span *oklo_span_join(oklo_tracing *tracing, const oklo_trace_ids *caller, c
 }
 
 void oklo_span_finish(oklo_span *span) {
-    if (span)
-        oklo_span_give_back(span);
+    if (!span)
+        return;
+    oklo_tracing *tracing = span->tracing;
+    if (span->record)
+        end_record(span);
+    oklo_list_remove(&span->link);
+    oklo_spares_give(tracing->loop, &tracing->spares, span);
+    oklo_tracing_destroy(tracing); /* Gives up the span's hold. */
 }
 
 const oklo_trace_ids *oklo_span_ids(const oklo_span *span) {
     return span ? &span->ids : &no_ids;
 }
 
+void oklo_span_set_state(oklo_span *span, oklo_slice state) {
+    if (span && state.size <= sizeof span->state)
+        span->state_size = (size_t)(oklo_put_slice(span->state, state) - span->state);
+}
+
+oklo_slice oklo_span_state(const oklo_span *span) {
+    return span ? oklo_slice_make(span->state, span->state_size) : (oklo_slice){0};
+}
+
 /* ---- Describing ---- */
 
 bool oklo_span_is_recording(const oklo_span *span) {
     return span && span->record;
+}
+
+bool oklo_span_has_error(const oklo_span *span) {
+    return oklo_span_is_recording(span) && span->record->error.size;
+}
+
+void oklo_span_set_start(oklo_span *span, oklo_time started_at) {
+    if (oklo_span_is_recording(span))
+        span->record->timestamp = (started_at + span->clock_offset) / MICROSECOND;
 }
 
 void oklo_span_set_name(oklo_span *span, oklo_slice name) {

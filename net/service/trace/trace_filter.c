@@ -65,17 +65,22 @@ static oklo_future *call_in_span(oklo_service *service, void *request,
                               on_result, own);
 }
 
+static void close_filter(oklo_service *service) {
+    oklo_tracing_destroy(((trace_filter *)service->state)->tracing);
+}
+
 int oklo_service_add_tracing(oklo_service **service, oklo_tracing *tracing,
                              const oklo_span_options *options) {
-    static const oklo_service_type type = {.call = call_in_span,
-                                           .state_size = sizeof(trace_filter)};
+    static const oklo_service_type type = {
+        .call = call_in_span, .close = close_filter, .state_size = sizeof(trace_filter)};
     if (!tracing)
         return 0;
     int error = oklo_service_wrap(service, &type);
     if (error)
         return error;
     trace_filter *filter = (*service)->state;
-    *filter = (trace_filter){tracing, options ? *options : (oklo_span_options){0}};
+    filter->tracing = oklo_tracing_hold(tracing);
+    filter->options = options ? *options : (oklo_span_options){0};
     filter->options.name = OKLO_OR_DEFAULT(filter->options.name, "call");
     return 0;
 }

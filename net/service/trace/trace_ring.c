@@ -9,7 +9,7 @@ struct oklo_trace_ring {
     oklo_resource resource;
     oklo_loop *loop;
     size_t capacity;
-    pthread_mutex_t lock; /* Of what follows. */
+    pthread_mutex_t lock; /* It guards the members below. */
     uint64_t recorded;    /* Span number N is at N % capacity, until a later one takes its place. */
     oklo_span_record spans[];
 };
@@ -47,7 +47,7 @@ static void record(const oklo_span_record *span, void *context) {
 }
 
 oklo_tracer oklo_trace_ring_tracer(oklo_trace_ring *ring) {
-    return (oklo_tracer){ring ? record : NULL, ring};
+    return (oklo_tracer){.record = ring ? record : NULL, .context = ring};
 }
 
 /* Copies span number *next, or else the oldest that is left, and says whether there was one. */

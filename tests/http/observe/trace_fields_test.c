@@ -1,5 +1,6 @@
 #include "../../../http/observe/trace_private.h"
-#include "../../../net/service/trace/trace_id_private.h"
+#include "../../../net/service/trace/trace_private.h"
+#include "../../../net/service/trace_id_private.h"
 #include "../../support/net/spans.h"
 
 #include <stdio.h>
@@ -157,7 +158,7 @@ END_TEST
 TEST(a_name_that_differs_in_any_place_is_another) {
     for (oklo_trace_field field = 0; field < OKLO_TRACE_FIELDS; field++) {
         oklo_slice known = oklo_trace_field_names[field];
-        ck_assert(oklo_may_be_trace_field(known) && oklo_trace_field_of(known) == field);
+        ck_assert(oklo_trace_field_of(known) == field);
         for (size_t place = 0; place < known.size; place++) {
             char name[32];
             oklo_put_slice(name, known);
@@ -206,7 +207,7 @@ END_TEST
 
 /* The tracestate line of a call made for a request with those lines. */
 static const char *state_after(const char *lines) {
-    oklo_span *span = oklo_http_trace_take(tracing, fields_of(lines));
+    oklo_span *span = oklo_http_trace_join(tracing, fields_of(lines));
     oklo_span *child = oklo_span_start(tracing, span, OKLO_SPAN_CLIENT, "call");
     const char *state = strchr(lines_of(child, OKLO_TRACE_W3C), '\n') + 1;
     oklo_span_finish(child);

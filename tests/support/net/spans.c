@@ -12,7 +12,7 @@ static void keep(const oklo_span_record *span, void *context) {
 }
 
 int spans_try_start(double sample_rate, oklo_tracer other) {
-    oklo_tracing_options options = {"test", sample_rate, {other, {keep, NULL}}};
+    oklo_tracing_options options = {"test", sample_rate, {other, {.record = keep}}};
     span_count = 0;
     return oklo_tracing_create(&tracing, loop, &options);
 }

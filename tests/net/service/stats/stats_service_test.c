@@ -158,3 +158,57 @@ TEST(any_allocation_may_fail_and_teardown_ends_the_calls) {
     test_fail_each_allocation(call_and_tear_down);
 }
 END_TEST
+
+static void tally_hits(const oklo_service *service, oklo_tallies *tallies) {
+    static const oklo_metric lookups = {"lookups_total", "Lookups.", .labels = {"cache", "result"}};
+    static const oklo_metric entries = {"entries", "Entries.", OKLO_GAUGE, .labels = {"cache"}};
+    oklo_tallies_add(tallies, &lookups, "hit", *(uint64_t *)service->state);
+    oklo_tallies_add(tallies, &entries, NULL, 5);
+}
+
+static oklo_future *count_hit(oklo_service *service, void *request, const oklo_context *context) {
+    ++*(uint64_t *)service->state;
+    return oklo_service_call(service->inner, request, context);
+}
+
+TEST(filters_of_a_users_own_add_up_their_figures) {
+    static const oklo_service_type type = {
+        .call = count_hit, .tally = tally_hits, .state_size = sizeof(uint64_t)};
+    oklo_service *service = start();
+    assert_ok(oklo_service_wrap(&service, &type));
+    assert_ok(oklo_service_wrap(&service, &type));
+    assert_ok(oklo_service_add_stats(&service, stats, "users"));
+    mock_call(service, MOCK_GET);
+    assert_figure(2, "lookups_total", "users", "hit");
+    assert_figure(10, "entries", "users");
+    mock_call(service, MOCK_GET);
+    oklo_service_close(service);
+    assert_figure(4, "lookups_total", "users", "hit");
+    assert_figure(0, "entries", "users");
+}
+END_TEST
+
+static void refuse_value(oklo_series *series, int64_t value, void *is_destroyed) {
+    (void)series, (void)value;
+    ck_assert(!*(bool *)is_destroyed);
+}
+
+TEST(a_destroyed_registry_leaves_its_group_and_its_receiver) {
+    static oklo_stats_group group = OKLO_STATS_GROUP;
+    static bool is_destroyed;
+    oklo_stats_options options = {.group = &group};
+    figures_start(&options);
+    oklo_stats *old;
+    options.receiver = (oklo_stats_receiver){refuse_value, &is_destroyed};
+    assert_ok(oklo_stats_create(&old, loop, &options));
+    oklo_service *service = mock_service_create(&mock);
+    assert_ok(oklo_service_add_stats(&service, old, "old"));
+    assert_figure(2, "oklo_loops", NULL);
+    oklo_stats_destroy(old);
+    is_destroyed = true;
+    mock_call(service, MOCK_GET);
+    assert_figure(1, "oklo_loops", NULL);
+    ck_assert(oklo_stats_is_on(stats) && !figure_of(PENDING, LABELS("old")).exists);
+    oklo_service_close(service);
+}
+END_TEST

@@ -1,10 +1,10 @@
 /* Trace and span ids as hexadecimal text. Every hop of every request reads and writes them, so
  * eight digits are done at once, one in each byte of a word. The highest byte is the first. */
-#ifndef OKLO_NET_SERVICE_TRACE_TRACE_ID_PRIVATE_H
-#define OKLO_NET_SERVICE_TRACE_TRACE_ID_PRIVATE_H
+#ifndef OKLO_NET_SERVICE_TRACE_ID_PRIVATE_H
+#define OKLO_NET_SERVICE_TRACE_ID_PRIVATE_H
 
-#include "../../text/text_private.h"
-#include "../trace.h"
+#include "../text/text_private.h"
+#include "trace.h"
 
 #include <arpa/inet.h>
 
