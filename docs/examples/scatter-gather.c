@@ -1,10 +1,11 @@
 /* Asks three memcached shards for their parts of one key, all at once. It retries failures, gives
  * up after 200 ms, and makes do without one of the three. */
-#include "../../http/programs/support/options.h"
-
+#include <ctype.h>
+#include <getopt.h>
 #include <oklo/net/codec/memcached.h>
 #include <oklo/net/service/filters.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { SHARDS = 3, ENOUGH = 2 };
 
@@ -52,16 +53,41 @@ static oklo_future *look_up(oklo_loop *loop, oklo_service **shards, oklo_slice k
     return oklo_future_map(oklo_future_join(loop, parts, SHARDS), gather, shards);
 }
 
-int main(int argc, char **argv) {
+/* The length of the text up to its first control code. */
+static int printable(const char *text) {
+    int length = 0;
+    while (!iscntrl((unsigned char)text[length]))
+        length++;
+    return length;
+}
+
+static _Noreturn void usage_error(const char *reason) {
+    (void)fprintf(stderr, "scatter-gather: %s (see --help)\n", reason);
+    exit(2);
+}
+
+/* Returns the timeout, and leaves optind at the key. */
+static oklo_time read_options(int argc, char **argv) {
     static const struct option options[] = {
         {"timeout", required_argument, NULL, 't'}, {"help", no_argument, NULL, 'h'}, {0}};
-    command_line line = {"scatter-gather", help, options, argc, argv, NULL};
-    oklo_time timeout = 200 * OKLO_MILLISECOND;
-    while (next_option(&line) != -1)
-        timeout = option_seconds(&line);
+    double seconds = 0.2;
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (option == 'h')
+            exit(fputs(help, stdout) < 0 || fflush(stdout));
+        if (option != 't')
+            exit(2); /* getopt_long has said why. */
+        char *end;
+        seconds = strtod(optarg, &end);
+        if (*end || !(seconds >= 1e-9 && seconds <= 1e9))
+            usage_error("--timeout takes a positive number of seconds");
+    }
     if (argc - optind != 1 + SHARDS)
-        usage_error(&line, "it takes a key and three shards");
+        usage_error("it takes a key and three shards");
+    return (oklo_time)(seconds * (double)OKLO_SECOND + 0.5);
+}
 
+int main(int argc, char **argv) {
+    oklo_time timeout = read_options(argc, argv);
     oklo_loop *loop;
     oklo_service *shards[SHARDS];
     oklo_result result = {.error = oklo_loop_create(&loop, NULL)};
@@ -70,7 +96,9 @@ int main(int argc, char **argv) {
         result.error = open_shard(&shards[i], loop, address, timeout);
         if (result.error == OKLO_EADDRESS) {
             oklo_loop_destroy(loop);
-            usage_error(&line, "'%s' is not HOST:PORT", address);
+            (void)fprintf(stderr, "scatter-gather: '%.*s' is not HOST:PORT\n", printable(address),
+                          address);
+            return 2;
         }
     }
     if (!result.error)

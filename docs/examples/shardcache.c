@@ -1,6 +1,6 @@
 /* A memcached client that shards its keys by ketama, as twemproxy does. */
-#include "../../http/programs/support/options.h"
-
+#include <ctype.h>
+#include <getopt.h>
 #include <oklo/net/codec/memcached.h>
 #include <oklo/net/service/shard.h>
 #include <stdio.h>
@@ -17,13 +17,18 @@ static const char help[] =
     "  --timeout S      the longest wait for a connection or a reply (default 10)\n"
     "  --               what follows is not an option, even if it starts with a dash\n";
 
-static command_line line = {.program = "shardcache",
-                            .help = help,
-                            .options =
-                                (const struct option[]){{"servers", required_argument, NULL, 's'},
-                                                        {"timeout", required_argument, NULL, 't'},
-                                                        {"help", no_argument, NULL, 'h'},
-                                                        {0}}};
+static _Noreturn void usage_error(const char *reason) {
+    (void)fprintf(stderr, "shardcache: %s (see --help)\n", reason);
+    exit(2);
+}
+
+/* How much of an argument a message may quote: it stops at the first control code. */
+static int quotable(const char *text) {
+    int length = 0;
+    while (length < OKLO_MEMCACHED_MAX_KEY && !iscntrl((unsigned char)text[length]))
+        length++;
+    return length;
+}
 
 /* ---- The cache ---- */
 
@@ -55,8 +60,9 @@ static int open_cache(oklo_service **cache, oklo_loop *loop, char *servers,
         error = *address ? add_server(*cache, address, options) : 0;
         if (error && error != -ENOMEM) {
             oklo_loop_destroy(loop);
-            usage_error(&line, "'%s' in --servers is %s", address,
-                        error == -EEXIST ? "there twice" : "not HOST:PORT");
+            (void)fprintf(stderr, "shardcache: '%.*s' in --servers is %s\n", quotable(address),
+                          address, error == -EEXIST ? "there twice" : "not HOST:PORT");
+            exit(2);
         }
     }
     return error;
@@ -69,11 +75,9 @@ static bool check(oklo_service *cache, const char *key, const oklo_result *resul
     const oklo_memcached_reply *reply = result->value;
     if (!result->error && reply->status == OKLO_MEMCACHED_OK)
         return true;
-    if (result->error == OKLO_EKEY) { /* It may hold anything, so it is cut at the first fault. */
-        int shown = 0;
-        while (shown < OKLO_MEMCACHED_MAX_KEY && (unsigned char)key[shown] >= ' ')
-            shown++;
-        (void)fprintf(stderr, "shardcache: '%.*s': %s\n", shown, key, oklo_strerror(OKLO_EKEY));
+    if (result->error == OKLO_EKEY) {
+        (void)fprintf(stderr, "shardcache: '%.*s': %s\n", quotable(key), key,
+                      oklo_strerror(OKLO_EKEY));
         return false;
     }
     const char *cause = oklo_strerror(result->error);
@@ -129,26 +133,48 @@ static bool get(oklo_service *cache, char *const *keys, size_t count) {
     return (fflush(stdout) || ferror(stdout)) ? fail("standard output", -errno) : complete;
 }
 
-int main(int argc, char **argv) {
-    oklo_codec_client_options options = {.max_pending = (size_t)argc};
+/* ---- The command line ---- */
+
+static oklo_time read_seconds(const char *text) {
+    char *end;
+    double seconds = strtod(text, &end);
+    if (*end || !(seconds >= 1e-9 && seconds <= 1e9))
+        usage_error("--timeout takes a positive number of seconds");
+    return (oklo_time)(seconds * (double)OKLO_SECOND + 0.5);
+}
+
+/* Returns the list of servers, and leaves optind at the command. */
+static char *read_options(int argc, char **argv, oklo_time *timeout) {
+    static const struct option options[] = {{"servers", required_argument, NULL, 's'},
+                                            {"timeout", required_argument, NULL, 't'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     char *servers = NULL;
-    line.argc = argc;
-    line.argv = argv;
-    for (int option; (option = next_option(&line)) != -1;) {
-        if (option == 't')
-            options.timeout = option_seconds(&line);
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (option == 'h')
+            exit(fputs(help, stdout) < 0 || fflush(stdout));
+        else if (option == 't')
+            *timeout = read_seconds(optarg);
+        else if (option != 's')
+            exit(2); /* getopt_long has said why. */
         else if (servers)
-            usage_error(&line, "give --servers once, with commas between them");
+            usage_error("give --servers once, with commas between them");
         else
             servers = optarg;
     }
+    if (!servers || !strchr(servers, ':'))
+        usage_error("--servers needs at least one HOST:PORT");
+    return servers;
+}
+
+int main(int argc, char **argv) {
+    oklo_codec_client_options options = {.max_pending = (size_t)argc};
+    char *servers = read_options(argc, argv, &options.timeout);
     char **words = argv + optind;
     size_t count = (size_t)(argc - optind);
     bool is_set = count == 3 && strcmp(words[0], "set") == 0;
-    if (!servers || !strchr(servers, ':'))
-        usage_error(&line, "--servers needs at least one HOST:PORT");
     if (!is_set && (count < 2 || strcmp(words[0], "get") != 0))
-        usage_error(&line, "the command is 'set KEY VALUE' or 'get KEY...'");
+        usage_error("the command is 'set KEY VALUE' or 'get KEY...'");
 
     oklo_loop *loop;
     oklo_service *cache;

@@ -1,10 +1,10 @@
 /* For step 3: what one wait costs in select, poll and epoll, when one descriptor is ready and the
  * rest are idle sockets. Linux only. */
-#include "../../http/programs/support/descriptors.h"
 #include "tutorial.h"
 
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 
 enum { MAX_IDLE = 10000, ROUNDS = 9 };
@@ -65,9 +65,16 @@ int main(void) {
         die("wait-cost", strerror(errno));
     watch(ends[0]); /* Its byte is never read, so it is always ready. */
 
-    int room = (int)claim_descriptors(MAX_IDLE);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        die("wait-cost", strerror(errno));
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
+        die("wait-cost", strerror(errno));
+    rlim_t room = limit.rlim_cur - (rlim_t)ends[1] - 1;
+
     printf("%6s %9s %9s %9s  (microseconds a wait)\n", "idle", "select", "poll", "epoll");
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes && sizes[i] <= room; i++) {
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes && (rlim_t)sizes[i] <= room; i++) {
         while (count <= sizes[i])
             watch(socket(AF_UNIX, SOCK_DGRAM, 0));
         if (highest < FD_SETSIZE)
