@@ -4,6 +4,7 @@
 #include <oklo/http/client.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 enum { BACKENDS = 3, CONCURRENCY = 8 };
 
@@ -158,6 +159,23 @@ TEST(a_slow_backend_gets_little) {
     run_load("GET", 600);
     ck_assert_uint_eq(load.succeeded, 600);
     ck_assert_uint_lt(backends[0].requests, 60);
+    stop();
+}
+
+static void limit_descriptors(void) {
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+}
+
+TEST(every_client_that_it_accepts_can_have_a_backend_connection) {
+    enum { CLIENTS = 60 };
+    backends[0].is_slow = backends[1].is_slow = backends[2].is_slow = true;
+    gateway.prepare = limit_descriptors;
+    start("30");
+    oklo_http_fetch_options options = {.url = url, .on_done = on_done};
+    for (; load.pending < CLIENTS; load.pending++)
+        assert_ok(oklo_http_fetch_start(NULL, client, &options));
+    run_until(!load.pending);
+    ck_assert_uint_eq(load.succeeded, CLIENTS);
     stop();
 }
 

@@ -1,7 +1,6 @@
 /* gateway: a reverse proxy, made of a route and a stack of services. See docs/gateway.md. */
 #include "../support/descriptors.h"
-#include "../support/observing.h"
-#include "../support/options.h"
+#include "settings.h"
 
 #include <oklo/http/service.h>
 #include <oklo/net/service/balancer.h>
@@ -14,28 +13,7 @@
 
 #define GRACE (30 * OKLO_SECOND)
 
-enum { MAX_BACKENDS = 256, MAX_CLIENTS = 65536, SPARE_DESCRIPTORS = 16 };
-
-static const char help[] =
-    "Usage: gateway --backend HOST:PORT [--backend HOST:PORT]... [OPTION]...\n"
-    "Forwards each request to a healthy, quick backend, and retries when that is safe.\n"
-    "SIGTERM or SIGINT finishes what is in flight, for up to 30 s; a second one stops at once.\n"
-    "\n"
-    "  --backend HOST:PORT  or unix:PATH\n"
-    "  --port P             default 8080; 0 picks a free one\n"
-    "  --host ADDR          an IP address or unix:PATH; default 127.0.0.1\n"
-    "  --timeout S          for a reply to begin, with the upload and any retries;\n"
-    "                       default: only a backend that is silent for 60 s fails\n" OBSERVING_HELP
-    "  --help\n";
-
-typedef struct settings {
-    oklo_http_server_options server;
-    oklo_http_client_options client;
-    const char *backends[MAX_BACKENDS];
-    size_t backend_count;
-    oklo_time timeout;
-    observing_settings observing;
-} settings;
+enum { MAX_DESCRIPTORS = 2 * 65536 + 64 }; /* Enough for a server's default number of clients. */
 
 static observers seen; /* Its stats are NULL without --admin-port. */
 
@@ -115,60 +93,12 @@ static int serve(oklo_loop *loop, const settings *chosen) {
     return run_and_flush(&seen);
 }
 
-/* ---- The command line ---- */
-
-static void read_backend(const command_line *line, settings *chosen) {
-    char host[OKLO_HOST_SIZE];
-    uint16_t port;
-    if (oklo_address_split(optarg, host, &port))
-        usage_error(line, "--backend takes HOST:PORT, not '%s'", optarg);
-    if (chosen->backend_count == MAX_BACKENDS)
-        usage_error(line, "there can be at most %d backends", MAX_BACKENDS);
-    chosen->backends[chosen->backend_count++] = optarg;
-}
-
-static settings read_settings(int argc, char **argv) {
-    static const struct option options[] = {
-        {"backend", required_argument, NULL, 'b'},
-        {"port", required_argument, NULL, 'p'},
-        {"host", required_argument, NULL, 'H'},
-        {"timeout", required_argument, NULL, 't'},
-        {"admin-port", required_argument, NULL, 'a'},
-        {"zipkin", required_argument, NULL, 'z'},
-        {"sample", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    command_line line = {
-        .program = "gateway", .help = help, .options = options, .argc = argc, .argv = argv};
-    settings chosen = {.server.listen.port = 8080, .timeout = OKLO_NEVER};
-    for (int option; (option = next_option(&line)) != -1;) {
-        if (option == 'a' || option == 'z' || option == 's')
-            read_observing_option(&line, option, &chosen.observing);
-        else if (option == 'b')
-            read_backend(&line, &chosen);
-        else if (option == 'p')
-            chosen.server.listen.port = (uint16_t)option_number(&line, 0, UINT16_MAX);
-        else if (option == 'H')
-            chosen.server.listen.host = optarg;
-        else
-            chosen.timeout = chosen.client.response_timeout = option_seconds(&line);
-    }
-    if (optind < argc)
-        usage_error(&line, "unexpected argument '%s'", argv[optind]);
-    if (!chosen.backend_count)
-        usage_error(&line, "give at least one --backend");
-    check_observing(&line, &chosen.observing);
-    return chosen;
-}
-
 int main(int argc, char **argv) {
     settings chosen = read_settings(argc, argv);
-    /* Every client may need a backend connection of its own, for as long as it likes. The spare
-     * descriptors are for the loop, the listeners and name lookups. */
-    size_t descriptors = claim_descriptors((size_t)2 * MAX_CLIENTS + SPARE_DESCRIPTORS);
-    chosen.server.max_connections = chosen.client.pool.max_connections =
-        descriptors < SPARE_DESCRIPTORS + 2 ? 1 : (descriptors - SPARE_DESCRIPTORS) / 2;
+    hold_standard_descriptors();
+    /* A server with a proxy route gives its clients half of the descriptors. The pool gets the
+     * other half, and no more, so that idle backend connections keep no client out. */
+    chosen.client.pool.max_connections = claim_descriptors(MAX_DESCRIPTORS) / 2 + 1;
     oklo_loop *loop;
     int error = oklo_loop_create(&loop, NULL);
     if (!error)
