@@ -174,17 +174,41 @@ TEST(reading_ahead_is_bounded) {
 }
 END_TEST
 
-TEST(a_reader_that_pauses_fails_no_fetch_and_time_queued_is_free) {
-    enum { URLS = 60, SIZE = 100000 };
-    test_site_open(&site, 1);
-    START("--timeout", "0.8", "--max-time", "0.8", "--concurrency", "4");
+enum { PAUSED_URLS = 60, PAUSED_SIZE = 100000 };
+
+/* Stops reading for longer than the time limits. Returns the requests made by the pause's end. */
+static size_t crawl_with_a_pause(oklo_time limit) {
+    char seconds[32];
+    (void)snprintf(seconds, sizeof seconds, "%f", (double)limit / OKLO_SECOND);
+    site.requests = 0;
+    START("--timeout", seconds, "--max-time", seconds, "--concurrency", "4");
     test_program_pause(&crawl, true);
-    test_program_write_urls(&crawl, test_site_url(&site, "/fill/a/100000"), URLS);
-    run_until(site.requests >= 10);
-    test_run_for(OKLO_SECOND);
-    ck_assert_uint_lt(site.requests, URLS / 2); /* What waits to be printed is bounded. */
+    test_program_write_urls(&crawl, test_site_url(&site, "/fill/a/100000"), PAUSED_URLS);
+    run_until(site.requests >= 10 || crawl.err.size);
+    test_run_for(limit + limit / 4);
     test_program_pause(&crawl, false);
-    ck_assert_int_eq(test_program_wait(&crawl), 0);
-    ck_assert_uint_eq(crawl.out.size, (size_t)URLS * SIZE);
+    return site.requests;
+}
+
+static size_t count_timeouts(const char *text) {
+    return test_count_in(text, oklo_strerror(OKLO_EDEADLINE)) +
+           test_count_in(text, oklo_strerror(OKLO_ECONNECT_TIMEOUT)) +
+           test_count_in(text, oklo_strerror(OKLO_EREAD_TIMEOUT)) +
+           test_count_in(text, oklo_strerror(OKLO_ERESPONSE_TIMEOUT));
+}
+
+/* The program's clock is the real one. If it counted the pause, it would fail whatever the limit,
+ * and a machine that is merely slow fails only small ones. So the limit grows until one passes. */
+TEST(a_reader_that_pauses_fails_no_fetch_and_time_queued_is_free) {
+    test_site_open(&site, 1);
+    oklo_time limit = 200 * OKLO_MILLISECOND;
+    size_t requests = crawl_with_a_pause(limit);
+    while (test_program_wait(&crawl) != 0) {
+        ck_assert_msg(limit < 10 * OKLO_SECOND, "%.3000s", crawl.err.text);
+        ck_assert_uint_eq(test_count_in(crawl.err.text, "\n"), count_timeouts(crawl.err.text));
+        requests = crawl_with_a_pause(limit *= 4);
+    }
+    ck_assert_uint_lt(requests, PAUSED_URLS / 2); /* What waits to be printed is bounded. */
+    ck_assert_uint_eq(crawl.out.size, (size_t)PAUSED_URLS * PAUSED_SIZE);
 }
 END_TEST

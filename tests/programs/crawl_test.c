@@ -6,20 +6,26 @@
 #include <unistd.h>
 
 static test_site site;
-static test_program crawl, server;
+static test_program crawl;
 
 #define URL(path) test_site_url(&site, path)
 #define RUN(...) test_program_run(&crawl, COMMAND("crawl", __VA_ARGS__))
 
 TEST(bodies_come_in_order_of_completion) {
-    test_program_start(&server, COMMAND("demo-server", "--port", "0"));
-    const char *base = test_format("http://127.0.0.1:%u/sleep", test_program_port(&server));
-    ck_assert_int_eq(
-        RUN(test_format("%s/800", base), test_format("%s/400", base), test_format("%s/0", base)),
-        0);
-    ck_assert_str_eq(crawl.out.text, "slept 0\nslept 400\nslept 800\n");
+    static test_site late;
+    test_site_open(&site, 1);
+    test_site_open(&late, 1);
+    test_program_start(
+        &crawl, COMMAND("crawl", test_site_url(&late, "/hold"), URL("/hold"), URL("/say/first")));
+    run_until(strchr(crawl.out.text, '\n') && site.held && late.held);
+    ck_assert_str_eq(crawl.out.text, "first\n");
+    test_site_release(&site);
+    run_until(strstr(crawl.out.text, "held\n"));
+    ck_assert_str_eq(crawl.out.text, "first\nheld\n");
+    test_site_release(&late);
+    ck_assert_int_eq(test_program_wait(&crawl), 0);
+    ck_assert_str_eq(crawl.out.text, "first\nheld\nheld\n");
     ck_assert_str_eq(crawl.err.text, "");
-    ck_assert_int_eq(test_program_stop(&server, SIGTERM), 0);
 }
 END_TEST
 

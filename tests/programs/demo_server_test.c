@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define HELLO "Hello World\n"
@@ -72,13 +73,19 @@ TEST(timeout_ends_idleness_and_stalls_but_not_a_slow_handler) {
     raw_peer idle;
     raw_peer in_head;
     raw_peer in_body;
-    start(&sleeper, COMMAND("demo-server", "--port", "0", "--timeout", "0.4"));
+    test_program_start(&program, COMMAND("demo-server", "--port", "0", "--timeout", "0.4"));
+    assert_ok(oklo_address_parse(&address, "127.0.0.1", test_program_port(&program)));
+    /* Stopped, it starts no deadline before the clients have sent, however slow they are. */
+    assert_ok(kill(program.pid, SIGSTOP));
+    ck_assert_int_eq(waitpid(program.pid, NULL, WUNTRACED), program.pid);
+    peer_connect(&sleeper, &address);
     peer_send(&sleeper, GET("/sleep/500"));
     peer_connect(&idle, &address);
     peer_connect(&in_head, &address);
     peer_send(&in_head, "GET / HT");
     peer_connect(&in_body, &address);
     peer_send(&in_body, HEAD_OF("PUT /echo", "Content-Length: 1\r\n"));
+    assert_ok(kill(program.pid, SIGCONT));
     reply_expect(&sleeper, 200, "slept 500\n");
     peer_expect_end(&idle);
     reply_expect_last(&in_head, 408);
