@@ -1,4 +1,4 @@
-.PHONY: lint format lint-format lint-tidy lint-analyze lint-headers lint-scripts lint-docs
+.PHONY: lint format lint-format lint-tidy lint-analyze lint-headers lint-scripts lint-docs lint-walls
 .PHONY: objects extra-objects
 
 source_files = $(sort $(shell find $(LAYERS) tests bench docs .ci -name '$(1)' 2>/dev/null))
@@ -7,7 +7,7 @@ C_HEADERS := $(call source_files,*.h)
 FORMATTED = $(C_SOURCES) $(C_HEADERS) $(call source_files,*.cpp)
 PYTHON_FILES = $(call source_files,*.py)
 
-lint: lint-format lint-scripts lint-docs lint-headers lint-tidy lint-analyze ## Run every static check
+lint: lint-format lint-scripts lint-docs lint-walls lint-headers lint-tidy lint-analyze ## Run every static check
 
 format: ## Lay out all C code
 	clang-format -i $(FORMATTED)
@@ -22,6 +22,9 @@ lint-scripts:
 
 lint-docs:
 	$(PYTHON) -B .ci/check_docs.py $(PUBLIC_HEADERS)
+
+lint-walls:
+	$(PYTHON) -B .ci/check_walls.py
 
 # With -Werror, checks for warnings: in every C file, and in those that `make test` does not build.
 objects: $(call objects,$(C_SOURCES))

@@ -1,4 +1,4 @@
-.PHONY: deps test test-programs coverage interop packaging
+.PHONY: deps test test-programs coverage interop packaging released
 
 PYTHON ?= python3
 
@@ -82,3 +82,8 @@ interop: all tls $(LIBUV_HOST) ## Test against curl, wrk, Node, nginx, HAProxy a
 
 packaging: dist ## Install and link the last commit as a user would
 	bash tests/packaging/check.sh $(BUILD)/oklo-$(VERSION).tar.gz $(VERSION)
+
+released: $(LIBRARY) $(MAIN_PROGRAMS:%=$(BUILD)/bin/%) ## Build the last release's programs against this tree
+	rm -rf $(BUILD)/released
+	$(MAKE) --no-print-directory install DESTDIR= PREFIX=$(BUILD)/released
+	CC='$(CC)' bash tests/packaging/released.sh $(BUILD)/released

@@ -57,7 +57,9 @@ check_tarball_installs_through_destdir() {
     test ! -e 'final place'
     mv "stage$work/final place" .
     find 'final place' -name '*_private.h' -o -type l | none
-    'final place/bin/crawl' --help
+    for program in crawl demo-server gateway httpbench; do
+        "final place/bin/$program" --help
+    done
     consume_installed "$work/final place"
 }
 
@@ -65,6 +67,26 @@ check_installed_headers_need_no_private_one() {
     find 'final place/include' -name '*.h' -printf '#include <%P>\n' >all.c
     test -s all.c
     cc -std=c11 -I'final place/include' -fsyntax-only all.c
+}
+
+# Each is copied to a folder of its own, so that no relative include can reach the rest.
+check_examples_and_tutorial_build_when_copied_out() {
+    local source flags
+    eval "flags=($(PKG_CONFIG_LIBDIR='final place/lib/pkgconfig' pkg-config --cflags --libs oklo))"
+    for source in "$unpacked"/docs/{examples,tutorial}/*.c; do
+        rm -rf copied && mkdir copied
+        cp "$source" copied/main.c
+        [[ $source = */examples/* ]] || cp "$unpacked/docs/tutorial/tutorial.h" copied
+        cc -Wall -Wextra -Werror copied/main.c "${flags[@]}" -o copied/main
+    done
+}
+
+check_pkg_config_drops_unused_functions() {
+    export PKG_CONFIG_LIBDIR='final place/lib/pkgconfig'
+    eval "cc \"\$sources/loop_only.c\" $(pkg-config --cflags --libs oklo) -o dropped"
+    defined dropped >linked
+    grep -qx oklo_loop_create linked
+    sed -n '/^oklo_loop_after_fork$/p' linked | none
 }
 
 check_uninstall_removes_only_its_own() {
@@ -99,11 +121,19 @@ check_library_is_position_independent_and_needs_only_libc() {
     cc -shared -Wl,-z,defs,-z,text,--whole-archive "$library" -Wl,--no-whole-archive -pthread -o all.so
 }
 
+# The preprocessor leaves the names that the public headers declare, and none from their comments.
+check_shared_object_exports_the_public_symbols_alone() {
+    cc -E -P -I"$unpacked/build/include" all.c | grep -o 'oklo_\w*' | sort -u >declared
+    defined "$library" | comm -12 - declared >public
+    grep -qx oklo_loop_create public
+    defined --dynamic all.so | diff public -
+}
+
 check_no_two_objects_share_a_name() {
     ar t "$library" | sort | uniq -d | none
 }
 
-check_every_exported_symbol_has_the_prefix() {
+check_every_global_symbol_has_the_prefix() {
     defined "$library" >exported
     grep -qx oklo_loop_create exported
     sed '/^oklo_/d' exported | none
