@@ -9,7 +9,7 @@
 #include <time.h>
 
 /* A backstop for changes that leave a file's times alone, such as writes through a mapping. */
-#define LONGEST_KEPT OKLO_SECOND
+#define MAX_AGE OKLO_SECOND
 
 static oklo_served_file **slot_for(oklo_file_cache *cache, const char *path) {
     size_t hash = 0;
@@ -28,7 +28,7 @@ oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root,
                                        bool predates_turn) {
     oklo_served_file *file = *slot_for(cache, path);
     if (!file || strcmp(file->path, path) != 0 ||
-        oklo_loop_now(file->loop) - file->read_at >= LONGEST_KEPT)
+        oklo_loop_now(file->loop) - file->read_at >= MAX_AGE)
         return NULL;
     if (predates_turn && file->checked_in_turn == oklo_loop_turn(file->loop))
         return file;

@@ -13,7 +13,7 @@
 /* The stream is paused, so a timeout prompts each look at whether its input has ended. Until it
  * has, the waits grow with the request's age, to a limit. After each probe they double. */
 #define FIRST_WAIT (250 * OKLO_MILLISECOND)
-#define LONGEST_BACKOFF (4 * OKLO_SECOND)
+#define MAX_BACKOFF (4 * OKLO_SECOND)
 
 enum { KEEPALIVE_SECONDS = 30 };
 
@@ -21,14 +21,14 @@ static const char response_start[] = "HTTP/1.1 ";
 
 static bool can_probe(const oklo_http_exchange *exchange) {
     return exchange->parser.done && !exchange->request.status &&
-           response_start[exchange->state.sent_ahead];
+           response_start[exchange->response.sent_ahead];
 }
 
 void oklo_exchange_pause(oklo_http_exchange *exchange) {
     oklo_stream_pause(exchange->stream);
     oklo_time now = oklo_loop_now(exchange->server->loop);
-    unsigned sent = exchange->state.sent_ahead;
-    oklo_time backoff = sent ? 0 : OKLO_MIN(now - exchange->request.started_at, LONGEST_BACKOFF);
+    unsigned sent = exchange->response.sent_ahead;
+    oklo_time backoff = sent ? 0 : OKLO_MIN(now - exchange->request.started_at, MAX_BACKOFF);
     oklo_time wait =
         can_probe(exchange) ? (FIRST_WAIT << sent) + backoff : KEEPALIVE_SECONDS * OKLO_SECOND;
     oklo_stream_set_deadline(exchange->stream, now + wait);
@@ -45,14 +45,14 @@ void oklo_exchange_probe(oklo_http_exchange *exchange) {
     oklo_stream *stream = exchange->stream;
     /* A paused stream that holds enough pipelined input reads no more, and would miss the end. */
     bool in_doubt = oklo_stream_peer_may_have_ended(stream);
-    if (!exchange->state.has_keepalive &&
+    if (!exchange->has_tcp_keepalive &&
         oklo_loop_now(exchange->server->loop) - exchange->request.started_at >=
             KEEPALIVE_SECONDS * OKLO_SECOND) {
-        exchange->state.has_keepalive = true;
+        exchange->has_tcp_keepalive = true;
         oklo_socket_keep_alive(oklo_stream_fd(stream), KEEPALIVE_SECONDS);
     }
     if (in_doubt && can_probe(exchange))
-        oklo_stream_write(stream, response_start + exchange->state.sent_ahead++, 1);
+        oklo_stream_write(stream, response_start + exchange->response.sent_ahead++, 1);
     else if (in_doubt)
         check_connection(stream);
     oklo_exchange_pause(exchange);

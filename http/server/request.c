@@ -55,14 +55,13 @@ static void charge(oklo_http_exchange *exchange) {
 }
 
 void oklo_request_save(oklo_http_exchange *exchange) {
-    oklo_exchange_state *state = &exchange->state;
     int error = 0;
-    if (!state->head_saved && state->reading != OKLO_READING_HEAD) {
-        state->head_saved = true;
+    if (!exchange->reading.head_saved && exchange->reading.stage != OKLO_READING_HEAD) {
+        exchange->reading.head_saved = true;
         error = save_head(exchange);
     }
-    if (!error && !state->body_saved && state->reading >= OKLO_READING_DONE) {
-        state->body_saved = true;
+    if (!error && !exchange->reading.body_saved && exchange->reading.stage >= OKLO_READING_DONE) {
+        exchange->reading.body_saved = true;
         error = save_body(exchange);
     }
     charge(exchange);
@@ -87,30 +86,30 @@ int oklo_http_peer(const oklo_http_request *request, oklo_address *peer) {
 /* The first bytes of a read are what made the connection ready. Any behind them may be newer. */
 bool oklo_request_predates_turn(const oklo_http_request *request) {
     const oklo_http_exchange *exchange = oklo_exchange_of(request);
-    return !exchange->state.attached &&
+    return !exchange->attached &&
            oklo_stream_is_fresh_input(exchange->stream, exchange->head_bytes.data);
 }
 
 void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *events,
                           void *context) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
-    oklo_exchange_state *state = &exchange->state;
-    state->events = events;
-    state->context = context;
+    exchange->handler.events = events;
+    exchange->handler.context = context;
     if (events && (events->on_body || events->on_body_end)) {
         oklo_response_continue(exchange);
-        if (state->reading == OKLO_READING_DONE && state->route &&
-            !(state->route->action.flags & OKLO_ROUTE_STREAMS) && !state->is_replayed) {
-            state->reading = OKLO_READING_AGAIN;
-            state->is_replayed = true;
+        if (exchange->reading.stage == OKLO_READING_DONE && exchange->handler.route &&
+            !(exchange->handler.route->action.flags & OKLO_ROUTE_STREAMS) &&
+            !exchange->reading.is_replayed) {
+            exchange->reading.stage = OKLO_READING_AGAIN;
+            exchange->reading.is_replayed = true;
         }
     }
-    oklo_exchange_settle(exchange);
+    oklo_exchange_update(exchange);
 }
 
 static void set_paused(oklo_http_request *request, bool paused) {
-    oklo_exchange_of(request)->state.paused = paused;
-    oklo_exchange_settle(oklo_exchange_of(request));
+    oklo_exchange_of(request)->reading.paused = paused;
+    oklo_exchange_update(oklo_exchange_of(request));
 }
 
 void oklo_http_pause(oklo_http_request *request) {

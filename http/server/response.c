@@ -10,27 +10,10 @@ enum {
     PREAMBLE_ROOM = 128, /* A status line, a Date field and the name Content-Type. */
     FRAMING_ROOM = 96,   /* The framing and Connection fields, and the empty line. */
     SMALL_BODY = 16 * 1024,
-    MOST_DISCARDED = 16 * 1024 * 1024
+    MAX_DISCARDED = 16 * 1024 * 1024
 };
 
 static const char plain_text[] = "text/plain; charset=utf-8";
-
-/* Fields that a message may have only once. One that is added takes the place of the last, or of
- * the server's own. The first two have names for their bits. */
-enum { HAS_DATE = 1 << 0, HAS_CONTENT_TYPE = 1 << 1 };
-static const char *const single_fields[] = {"Date",
-                                            "Content-Type",
-                                            "Content-Disposition",
-                                            "Content-Location",
-                                            "Content-Range",
-                                            "ETag",
-                                            "Expires",
-                                            "Last-Modified",
-                                            "Location",
-                                            "Retry-After",
-                                            "Server",
-                                            "Age",
-                                            "Access-Control-Allow-Origin"};
 
 /* ---- The head ---- */
 
@@ -66,8 +49,8 @@ static OKLO_INLINE int prepare_preamble(oklo_http_exchange *exchange, int status
                                         const char *content_type) {
     oklo_http_server *server = exchange->server;
     const oklo_http_preamble *last = &server->preamble;
-    bool with_date = !(exchange->state.single_fields & HAS_DATE);
-    if (!content_type || exchange->state.single_fields & HAS_CONTENT_TYPE)
+    bool with_date = !(exchange->response.single_fields & OKLO_HAS_DATE);
+    if (!content_type || exchange->response.single_fields & OKLO_HAS_CONTENT_TYPE)
         content_type = "";
     if (OKLO_LIKELY(with_date && status == last->status &&
                     oklo_loop_now(server->loop) < last->expires_at &&
@@ -79,42 +62,42 @@ static OKLO_INLINE int prepare_preamble(oklo_http_exchange *exchange, int status
 /* Whether the request's unread body is worth skipping, to keep the connection. */
 static bool can_skip_body(const oklo_http_exchange *exchange) {
     const oklo_http_head *head = &exchange->parser.head;
-    if (exchange->state.owes_continue) /* There is no telling whether the client will send it. */
+    if (exchange->reading
+            .continue_pending) /* There is no telling whether the client will send it. */
         return false;
-    return !exchange->state.finished || head->framing != OKLO_HTTP_SIZED ||
+    return !exchange->handler.finished || head->framing != OKLO_HTTP_SIZED ||
            head->content_length - exchange->request.bytes_received <=
                exchange->server->options.max_body;
 }
 
 static OKLO_INLINE char *put_framing(char *out, oklo_http_exchange *exchange, int status,
                                      uint64_t length) {
-    oklo_exchange_state *state = &exchange->state;
     const oklo_http_head *head = &exchange->parser.head;
     /* After a 2xx to CONNECT the connection is a tunnel (RFC 9110 9.3.6), and is never kept. */
-    bool has_framing =
-        OKLO_LIKELY(state->keep_alive) || status >= 300 || !oklo_slice_is(head->method, "CONNECT");
-    state->sends_body = !oklo_slice_is(head->method, "HEAD");
+    bool has_framing = OKLO_LIKELY(exchange->keep_alive) || status >= 300 ||
+                       !oklo_slice_is(head->method, "CONNECT");
+    exchange->response.sends_body = !oklo_slice_is(head->method, "HEAD");
     if (OKLO_UNLIKELY(status != 200 && (status == 204 || status == 205 || status == 304))) {
         has_framing &= status == 205;
-        state->sends_body = false;
+        exchange->response.sends_body = false;
         length = 0;
     }
-    state->unwritten = length;
+    exchange->response.unwritten = length;
     if (has_framing && length != OKLO_HTTP_UNKNOWN_LENGTH) {
         out = oklo_put_number(oklo_put_text(out, "Content-Length: "), length, 10);
         out = oklo_put_text(out, "\r\n");
     } else if (has_framing && head->minor_version) {
         out = oklo_put_text(out, "Transfer-Encoding: chunked\r\n");
-        state->chunked = state->sends_body;
-    } else if (state->sends_body) {
-        state->keep_alive = false;
+        exchange->response.chunked = exchange->response.sends_body;
+    } else if (exchange->response.sends_body) {
+        exchange->keep_alive = false;
         oklo_stream_guard_end(exchange->stream);
     }
 
     if (oklo_connections_are_closing(&exchange->server->connections) ||
         (!exchange->parser.done && !can_skip_body(exchange)))
-        state->keep_alive = false;
-    if (!state->keep_alive)
+        exchange->keep_alive = false;
+    if (!exchange->keep_alive)
         out = oklo_put_text(out, "Connection: close\r\n");
     else if (!head->minor_version)
         out = oklo_put_text(out, "Connection: keep-alive\r\n");
@@ -133,8 +116,8 @@ static OKLO_INLINE int start_head(oklo_http_exchange *exchange, int status,
                                     preamble->size + fields->size + FRAMING_ROOM + extra, start);
     if (error)
         return error;
-    size_t size = preamble->size - exchange->state.sent_ahead;
-    *end = (char *)memcpy(*start, preamble->data + exchange->state.sent_ahead, size) + size;
+    size_t size = preamble->size - exchange->response.sent_ahead;
+    *end = (char *)memcpy(*start, preamble->data + exchange->response.sent_ahead, size) + size;
     *end = oklo_put(*end, fields->data, fields->size);
     fields->size = 0;
     exchange->request.status = status;
@@ -144,7 +127,7 @@ static OKLO_INLINE int start_head(oklo_http_exchange *exchange, int status,
 /* Writes the head, and `small_body` with it if the response has a body. */
 static int write_head(oklo_http_exchange *exchange, int status, const char *content_type,
                       uint64_t length, oklo_slice small_body) {
-    if (exchange->state.error)
+    if (exchange->error)
         return -EPIPE;
     if (exchange->request.status || status < 200 || status > 599)
         return -EINVAL;
@@ -154,90 +137,28 @@ static int write_head(oklo_http_exchange *exchange, int status, const char *cont
     if (error)
         return error;
     out = oklo_put_text(put_framing(out, exchange, status, length), "\r\n");
-    if (exchange->state.sends_body) {
+    if (exchange->response.sends_body) {
         out = oklo_put_slice(out, small_body);
         exchange->request.bytes_sent = small_body.size;
-        exchange->state.unwritten -= small_body.size;
+        exchange->response.unwritten -= small_body.size;
     }
     oklo_stream_commit(exchange->stream, (size_t)(out - start));
     return 0;
-}
-
-static int add_connection_option(oklo_http_exchange *exchange, oklo_slice value) {
-    if (oklo_slice_is_nocase(value, "close"))
-        exchange->state.keep_alive = false;
-    else if (!oklo_slice_is_nocase(value, "keep-alive"))
-        return OKLO_EFIELD;
-    return 0;
-}
-
-/* The field's bit, or 0 if it may be repeated. Unrolled, most names cost one test of their size. */
-static uint16_t single_bit(oklo_slice name) {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < OKLO_COUNT(single_fields); i++)
-        if (name.size == strlen(single_fields[i]) && oklo_slice_is_nocase(name, single_fields[i]))
-            return (uint16_t)(1U << i);
-    return 0;
-}
-
-/* Removes the first line with that name. */
-static void remove_line(oklo_buffer *lines, oklo_slice name) {
-    for (oklo_slice rest = oklo_buffer_slice(lines); rest.size;) {
-        size_t start = lines->size - rest.size;
-        oklo_slice line = oklo_slice_cut(&rest, '\n');
-        if (oklo_slice_equals_nocase(oklo_slice_cut(&line, ':'), name)) {
-            memmove(lines->data + start, rest.data, rest.size);
-            lines->size = start + rest.size;
-            return;
-        }
-    }
-}
-
-int oklo_http_add_field_slices(oklo_http_request *request, oklo_slice name, oklo_slice value) {
-    oklo_http_exchange *exchange = oklo_exchange_of(request);
-    oklo_buffer *fields = &exchange->response_fields;
-    oklo_http_field field = {name, value};
-    if (exchange->state.error)
-        return -EPIPE;
-    if (!oklo_http_field_is_allowed(field))
-        return OKLO_EFIELD;
-    if (oklo_slice_is_nocase(name, "Connection") && !oklo_slice_is_nocase(value, "upgrade"))
-        return add_connection_option(exchange, value);
-    if (exchange->state.is_sized || exchange->state.finished)
-        return -EINVAL;
-    if (fields->size + oklo_http_field_size(field) > exchange->server->options.max_head)
-        return OKLO_EHEAD_TOO_LARGE;
-    uint16_t bit = single_bit(name);
-    if (exchange->state.single_fields & bit)
-        remove_line(fields, name);
-    if (oklo_http_append_line(request->loop, fields, field))
-        return -ENOMEM;
-    exchange->state.single_fields |= bit;
-    return 0;
-}
-
-int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines) {
-    return oklo_buffer_append(request->loop, &oklo_exchange_of(request)->response_fields,
-                              lines.data, lines.size);
-}
-
-int oklo_http_add_field(oklo_http_request *request, const char *name, const char *value) {
-    return oklo_http_add_field_slices(request, oklo_slice_of(name), oklo_slice_of(value));
 }
 
 int oklo_http_begin(oklo_http_request *request, int status, const char *content_type,
                     uint64_t length) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
     int error = write_head(exchange, status, content_type, length, (oklo_slice){0});
-    exchange->state.is_sized |= !error && length != OKLO_HTTP_UNKNOWN_LENGTH;
+    exchange->response.is_sized |= !error && length != OKLO_HTTP_UNKNOWN_LENGTH;
     return error;
 }
 
 void oklo_response_continue(oklo_http_exchange *exchange) {
     static const char interim[] = "HTTP/1.1 100 Continue\r\n\r\n";
-    if (!exchange->state.owes_continue || exchange->request.status || exchange->state.error)
+    if (!exchange->reading.continue_pending || exchange->request.status || exchange->error)
         return;
-    exchange->state.owes_continue = false;
+    exchange->reading.continue_pending = false;
     oklo_stream_write(exchange->stream, interim, sizeof interim - 1);
 }
 
@@ -246,37 +167,35 @@ void oklo_response_continue(oklo_http_exchange *exchange) {
 /* Output that is left out never fills the stream, so HEAD would keep an endless producer, and with
  * it the loop, busy for ever. The client has its whole response, and loses nothing by a close. */
 static void discard(oklo_http_exchange *exchange, oklo_http_piece *piece) {
-    oklo_exchange_state *state = &exchange->state;
-    if (state->discarded >= MOST_DISCARDED)
+    if (exchange->response.discarded >= MAX_DISCARDED)
         oklo_stream_close(exchange->stream);
     else
-        state->discarded += (uint32_t)OKLO_MIN(piece->size, MOST_DISCARDED);
+        exchange->response.discarded += (uint32_t)OKLO_MIN(piece->size, MAX_DISCARDED);
     piece->size = 0; /* A borrowed piece still has to be released. */
 }
 
 /* A stream whose send has failed refuses output before it reports its end. What the response then
  * lacks is no mistake of the handler's. */
-static int blame(const oklo_http_exchange *exchange, int mistake) {
+static int error_unless_closed(const oklo_http_exchange *exchange, int mistake) {
     return exchange->stream && !oklo_stream_is_writable(exchange->stream) ? -EPIPE : mistake;
 }
 
 static int write_piece(oklo_http_request *request, oklo_http_piece piece) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
-    oklo_exchange_state *state = &exchange->state;
-    if (state->error)
+    if (exchange->error)
         return -EPIPE;
-    if (!request->status || !state->with_handler)
-        return blame(exchange, -EINVAL);
-    if (!state->sends_body)
+    if (!request->status || !exchange->handler.has_request)
+        return error_unless_closed(exchange, -EINVAL);
+    if (!exchange->response.sends_body)
         discard(exchange, &piece);
-    if (piece.size > state->unwritten)
+    if (piece.size > exchange->response.unwritten)
         return OKLO_EBODY_LENGTH;
-    int error = oklo_http_write_piece(exchange->stream, &piece, state->chunked);
+    int error = oklo_http_write_piece(exchange->stream, &piece, exchange->response.chunked);
     if (error)
         return error;
     request->bytes_sent += piece.size;
-    if (state->unwritten != OKLO_HTTP_UNKNOWN_LENGTH)
-        state->unwritten -= piece.size;
+    if (exchange->response.unwritten != OKLO_HTTP_UNKNOWN_LENGTH)
+        exchange->response.unwritten -= piece.size;
     return 0;
 }
 
@@ -305,11 +224,11 @@ int oklo_http_write_file(oklo_http_request *request, int file, uint64_t offset, 
 
 bool oklo_http_is_full(const oklo_http_request *request) {
     const oklo_http_exchange *exchange = oklo_exchange_of(request);
-    return exchange->state.error || oklo_stream_is_full(exchange->stream);
+    return exchange->error || oklo_stream_is_full(exchange->stream);
 }
 
 bool oklo_http_sends_body(const oklo_http_request *request) {
-    return oklo_exchange_of(request)->state.sends_body;
+    return oklo_exchange_of(request)->response.sends_body;
 }
 
 /* ---- Finishing ---- */
@@ -321,38 +240,37 @@ static OKLO_NOINLINE oklo_slice as_line(char *buffer, size_t size, const char *t
 }
 
 void oklo_response_fail(oklo_http_exchange *exchange, int status, int error) {
-    oklo_exchange_state *state = &exchange->state;
-    if (state->error)
+    if (exchange->error)
         return;
-    state->keep_alive = false;
+    exchange->keep_alive = false;
     /* A body cut short shows as such, unless it is one that only the close would have ended. */
-    bool only_close_ends_it =
-        state->sends_body && !state->chunked && state->unwritten == OKLO_HTTP_UNKNOWN_LENGTH;
+    bool only_close_ends_it = exchange->response.sends_body && !exchange->response.chunked &&
+                              exchange->response.unwritten == OKLO_HTTP_UNKNOWN_LENGTH;
     if (status && !exchange->request.status) {
         char buffer[128];
         oklo_slice text = as_line(buffer, sizeof buffer,
                                   status == 500 ? oklo_http_reason(status) : oklo_strerror(error));
         exchange->response_fields.size = 0;
-        state->single_fields = 0;
+        exchange->response.single_fields = 0;
         write_head(exchange, status, plain_text, text.size,
-                   oklo_slice_make(text.data, state->began_as_head ? 0 : text.size));
+                   oklo_slice_make(text.data, exchange->reading.began_as_head ? 0 : text.size));
     } else if (only_close_ends_it) {
         oklo_stream_abort(exchange->stream, error);
     }
-    state->error = error;
+    exchange->error = error;
 }
 
 static int finish(oklo_http_exchange *exchange, int error) {
-    if (error && !exchange->state.with_handler) { /* It is finished already; that answer stands. */
+    if (error && !exchange->handler.has_request) { /* It is finished already; that answer stands. */
         oklo_memory_check(exchange);
         return error;
     }
     if (error)
         oklo_response_fail(exchange, 500, error);
-    exchange->state.finished = true;
-    exchange->state.with_handler = false;
-    if (!exchange->state.in_callback)
-        oklo_exchange_settle(exchange);
+    exchange->handler.finished = true;
+    exchange->handler.has_request = false;
+    if (!exchange->in_callback)
+        oklo_exchange_update(exchange);
     return error;
 }
 
@@ -360,7 +278,7 @@ int oklo_http_respond(oklo_http_request *request, int status, const char *conten
                       const void *body, size_t size) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
     bool is_small = size <= SMALL_BODY;
-    exchange->state.finished = true;
+    exchange->handler.finished = true;
     int error = write_head(exchange, status, content_type, size,
                            oklo_slice_make(body, is_small ? size : 0));
     if (!error && !is_small)
@@ -376,17 +294,17 @@ int oklo_http_respond_text(oklo_http_request *request, int status, const char *t
 }
 
 static int end_body(oklo_http_exchange *exchange) {
-    oklo_exchange_state *state = &exchange->state;
-    if (state->error)
+    if (exchange->error)
         return -EPIPE;
-    if (!exchange->request.status || !state->with_handler)
-        return blame(exchange, -EINVAL);
-    if (state->chunked)
+    if (!exchange->request.status || !exchange->handler.has_request)
+        return error_unless_closed(exchange, -EINVAL);
+    if (exchange->response.chunked)
         return oklo_http_write_last_chunk(exchange->stream,
                                           oklo_buffer_slice(&exchange->response_fields));
-    if (state->sends_body && state->unwritten && state->unwritten != OKLO_HTTP_UNKNOWN_LENGTH)
-        return blame(exchange, OKLO_EBODY_LENGTH);
-    state->unwritten = 0;
+    if (exchange->response.sends_body && exchange->response.unwritten &&
+        exchange->response.unwritten != OKLO_HTTP_UNKNOWN_LENGTH)
+        return error_unless_closed(exchange, OKLO_EBODY_LENGTH);
+    exchange->response.unwritten = 0;
     return 0;
 }
 
@@ -409,9 +327,9 @@ static bool asks_for(const oklo_http_exchange *exchange, const char *protocol) {
 }
 
 static int write_upgrade_head(oklo_http_exchange *exchange, const char *protocol) {
-    if (exchange->state.error)
+    if (exchange->error)
         return -EPIPE;
-    if (!exchange->state.with_handler)
+    if (!exchange->handler.has_request)
         return -EINVAL;
     if (exchange->request.status || !exchange->parser.done || !asks_for(exchange, protocol)) {
         oklo_response_fail(exchange, 400, -EINVAL);

@@ -2,7 +2,7 @@
  *
  * An idle connection is a stream and nothing more. An exchange, one request and its response, is
  * lent to it for as long as that takes; most are over within one callback. server.c has the
- * connections, exchange.c reads a request and sees the exchange through, response.c answers. */
+ * connections, exchange.c an exchange's life, exchange_input.c reads and response.c answers. */
 #ifndef OKLO_HTTP_SERVER_SERVER_PRIVATE_H
 #define OKLO_HTTP_SERVER_SERVER_PRIVATE_H
 
@@ -56,47 +56,58 @@ typedef enum oklo_reading {
     OKLO_READING_WHOLE_BODY,
     OKLO_READING_STREAMED_BODY,
     OKLO_READING_DONE,
-    OKLO_READING_AGAIN /* A body that was taken whole is owed to events that listen for it. */
+    OKLO_READING_AGAIN /* A body that was taken whole is still to go to events that listen for it.
+                        */
 } oklo_reading;
 
-/* What starts afresh with each request. */
-typedef struct oklo_exchange_state {
+typedef struct oklo_exchange_reading {
+    uint64_t skipped;    /* Of the body, after the handler had finished. */
+    unsigned char stage; /* An oklo_reading. */
+    bool paused;
+    bool head_saved, body_saved;
+    bool continue_pending; /* The client waits for "100 Continue". */
+    bool is_replayed;      /* The stage has been OKLO_READING_AGAIN. */
+    bool began_as_head;    /* An unparsed head starts with HEAD, so a refusal has no body. */
+} oklo_exchange_reading;
+
+typedef struct oklo_exchange_handler {
     const oklo_route *route;
     const oklo_http_events *events;
-    void *context;
-    uint64_t unwritten; /* Of a response's declared length. */
-    uint64_t skipped;   /* Of a request's body, after its handler had finished. */
-    uint32_t discarded; /* Of what was written to a response that has no body. */
-    int error;
-    uint16_t single_fields;   /* A bit for each that has been added; see response.c. */
-    unsigned char reading;    /* An oklo_reading. */
-    unsigned char sent_ahead; /* How many bytes of the status line have gone as probes. */
-    bool began_as_head; /* A head that cannot be parsed starts with HEAD: refuse it without a body.
-                         */
-    bool attached;      /* The stream is busy with this exchange. */
-    bool in_callback;   /* oklo_exchange_settle does nothing, and runs once this is over. */
-    bool head_saved, body_saved;
-    bool with_handler; /* The handler has the request, and has not finished it. */
-    bool finished;     /* The handler has finished it. */
-    bool paused;
+    void *context;    /* For the events. */
+    bool has_request; /* It has been given the request, and may still use it. */
+    bool finished;
     bool told_of_abort;
-    bool has_keepalive; /* TCP's, for a request that has waited long. */
-    bool owes_continue; /* The client waits for "100 Continue". */
-    bool keep_alive, chunked, sends_body;
-    bool is_sized;    /* The handler has declared its response's length. */
-    bool is_replayed; /* It has been OKLO_READING_AGAIN. */
-} oklo_exchange_state;
+} oklo_exchange_handler;
+
+typedef struct oklo_exchange_response {
+    uint64_t unwritten;       /* Of the declared length. */
+    uint32_t discarded;       /* Of what was written to a response that has no body. */
+    uint16_t single_fields;   /* A bit for each that has been added; see response_fields.c. */
+    unsigned char sent_ahead; /* How many bytes of the status line have gone as probes. */
+    bool chunked, sends_body;
+    bool is_sized; /* The handler has declared the length. */
+} oklo_exchange_response;
+
+enum { OKLO_HAS_DATE = 1 << 0, OKLO_HAS_CONTENT_TYPE = 1 << 1 }; /* Bits of single_fields. */
 
 struct oklo_http_exchange {
     oklo_http_request request;
-    oklo_exchange_state state;
+    oklo_exchange_reading reading;
+    oklo_exchange_handler handler;
+    oklo_exchange_response response;
+    int error;
+    bool keep_alive;
+    bool attached;    /* The stream is busy with this exchange. */
+    bool in_callback; /* oklo_exchange_update does nothing, and runs once this is over. */
+    bool has_tcp_keepalive;
+
     oklo_http_server *server;
-    oklo_stream *stream; /* NULL once the exchange has let go of it. */
+    oklo_stream *stream; /* NULL once the exchange is detached from it. */
     oklo_http_connection *connection;
     oklo_slice head_bytes;        /* In the stream's input, where the parser found them. */
     oklo_buffer saved_head, body; /* Copies, for a request that outlasts its input. */
     oklo_buffer response_fields;  /* The lines of the head; once that has gone, of the trailers. */
-    oklo_task nudge;              /* Makes the callbacks that no input will prompt. */
+    oklo_task deferred;           /* Makes the callbacks that no input will prompt. */
     oklo_timer deadline;
     size_t charged; /* To the server's memory, once it has to wait. */
     oklo_link orphan_link;
@@ -109,17 +120,35 @@ static inline oklo_http_exchange *oklo_exchange_of(const oklo_http_request *requ
     return OKLO_CONTAINER_OF(request, oklo_http_exchange, request);
 }
 
+static OKLO_INLINE bool oklo_exchange_wants_body(const oklo_http_exchange *exchange) {
+    if (exchange->reading.stage != OKLO_READING_STREAMED_BODY &&
+        exchange->reading.stage != OKLO_READING_AGAIN)
+        return exchange->reading.stage == OKLO_READING_WHOLE_BODY;
+    const oklo_http_events *events = exchange->handler.events;
+    return exchange->handler.finished ||
+           (!exchange->reading.paused && events && (events->on_body || events->on_body_end));
+}
+
+static inline bool oklo_exchange_abort_is_pending(const oklo_http_exchange *exchange) {
+    return exchange->handler.has_request && !exchange->handler.told_of_abort &&
+           exchange->handler.events && exchange->handler.events->on_abort;
+}
+
 /* server.c */
 void oklo_server_forget_connection(oklo_http_server *server, oklo_http_connection *connection,
                                    int reason);
 
-/* exchange.c. Settling does whatever the state now calls for, and may free the exchange. */
-void oklo_exchange_set_handlers(oklo_http_server *server);
-void oklo_exchange_settle(oklo_http_exchange *exchange);
+/* exchange.c. Updating does whatever the state now calls for, and may free the exchange. */
+oklo_http_exchange *oklo_exchange_create(oklo_http_server *server);
+void oklo_exchange_update(oklo_http_exchange *exchange);
 /* After an upgrade: the stream leaves the server, for that handler. */
 void oklo_exchange_hand_over(oklo_http_exchange *exchange, const oklo_stream_handler *handler,
                              void *context);
 void oklo_exchange_free(oklo_http_exchange *exchange);
+
+/* exchange_input.c */
+void oklo_exchange_set_handlers(oklo_http_server *server);
+void oklo_exchange_on_deferred(oklo_loop *loop, oklo_task *task);
 
 /* exchange_probe.c. Pausing stops the reading, and sets a timeout at which to probe. */
 void oklo_exchange_pause(oklo_http_exchange *exchange);
@@ -132,7 +161,7 @@ void oklo_request_blank(oklo_http_exchange *exchange);
 
 /* response.c. Tells the client of the error as best it can, and marks the exchange as failed. */
 void oklo_response_fail(oklo_http_exchange *exchange, int status, int error);
-/* Sends "100 Continue" if it is owed. */
+/* Sends "100 Continue" if the client waits for it. */
 void oklo_response_continue(oklo_http_exchange *exchange);
 
 #endif

@@ -1,0 +1,82 @@
+/* The fields and trailers that a handler adds to its response. */
+#include "server_private.h"
+
+#include "../wire/write_private.h"
+
+/* Fields that a message may have only once. One that is added takes the place of the last, or of
+ * the server's own. The first two are OKLO_HAS_DATE and OKLO_HAS_CONTENT_TYPE. */
+static const char *const single_fields[] = {"Date",
+                                            "Content-Type",
+                                            "Content-Disposition",
+                                            "Content-Location",
+                                            "Content-Range",
+                                            "ETag",
+                                            "Expires",
+                                            "Last-Modified",
+                                            "Location",
+                                            "Retry-After",
+                                            "Server",
+                                            "Age",
+                                            "Access-Control-Allow-Origin"};
+
+static int add_connection_option(oklo_http_exchange *exchange, oklo_slice value) {
+    if (oklo_slice_is_nocase(value, "close"))
+        exchange->keep_alive = false;
+    else if (!oklo_slice_is_nocase(value, "keep-alive"))
+        return OKLO_EFIELD;
+    return 0;
+}
+
+/* The field's bit, or 0 if it may be repeated. Unrolled, most names cost one test of their size. */
+static uint16_t single_bit(oklo_slice name) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < OKLO_COUNT(single_fields); i++)
+        if (name.size == strlen(single_fields[i]) && oklo_slice_is_nocase(name, single_fields[i]))
+            return (uint16_t)(1U << i);
+    return 0;
+}
+
+/* Removes the first line with that name. */
+static void remove_line(oklo_buffer *lines, oklo_slice name) {
+    for (oklo_slice rest = oklo_buffer_slice(lines); rest.size;) {
+        size_t start = lines->size - rest.size;
+        oklo_slice line = oklo_slice_cut(&rest, '\n');
+        if (oklo_slice_equals_nocase(oklo_slice_cut(&line, ':'), name)) {
+            memmove(lines->data + start, rest.data, rest.size);
+            lines->size = start + rest.size;
+            return;
+        }
+    }
+}
+
+int oklo_http_add_field_slices(oklo_http_request *request, oklo_slice name, oklo_slice value) {
+    oklo_http_exchange *exchange = oklo_exchange_of(request);
+    oklo_buffer *fields = &exchange->response_fields;
+    oklo_http_field field = {name, value};
+    if (exchange->error)
+        return -EPIPE;
+    if (!oklo_http_field_is_allowed(field))
+        return OKLO_EFIELD;
+    if (oklo_slice_is_nocase(name, "Connection") && !oklo_slice_is_nocase(value, "upgrade"))
+        return add_connection_option(exchange, value);
+    if (exchange->response.is_sized || exchange->handler.finished)
+        return -EINVAL;
+    if (fields->size + oklo_http_field_size(field) > exchange->server->options.max_head)
+        return OKLO_EHEAD_TOO_LARGE;
+    uint16_t bit = single_bit(name);
+    if (exchange->response.single_fields & bit)
+        remove_line(fields, name);
+    if (oklo_http_append_line(request->loop, fields, field))
+        return -ENOMEM;
+    exchange->response.single_fields |= bit;
+    return 0;
+}
+
+int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines) {
+    return oklo_buffer_append(request->loop, &oklo_exchange_of(request)->response_fields,
+                              lines.data, lines.size);
+}
+
+int oklo_http_add_field(oklo_http_request *request, const char *name, const char *value) {
+    return oklo_http_add_field_slices(request, oklo_slice_of(name), oklo_slice_of(value));
+}
