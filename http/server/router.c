@@ -1,7 +1,6 @@
 /* The tree of routes: finding the one for a request, and adding to it. */
 #include "router_private.h"
 
-#include "../../reactor/support/compiler_private.h"
 #include "../wire/syntax_private.h"
 
 /* ---- The tree ---- */
@@ -12,25 +11,18 @@ typedef struct segment {
     uint64_t hash;
 } segment;
 
-static OKLO_INLINE int take_byte(oklo_slice *text) {
-    if (OKLO_UNLIKELY(text->data[0] == '%'))
-        return oklo_http_take_byte(text);
-    text->size--;
-    return (unsigned char)*text->data++;
-}
-
 /* Takes "/segment" off the front of a path. */
 static OKLO_INLINE segment take_segment(oklo_slice *path, const oklo_route_node *parent) {
     const char *start = ++path->data;
     uint64_t hash = parent->entry.hash * 33 + '/';
     for (path->size--; path->size && path->data[0] != '/';)
-        hash = hash * 33 + (uint64_t)take_byte(path);
+        hash = hash * 33 + (uint64_t)oklo_http_take_byte(path);
     return (segment){oklo_slice_between(start, path->data), hash};
 }
 
 static OKLO_INLINE bool decodes_to(oklo_slice text, oklo_slice name) {
     for (size_t i = 0; i < name.size; i++)
-        if (!text.size || take_byte(&text) != (unsigned char)name.data[i])
+        if (!text.size || oklo_http_take_byte(&text) != (unsigned char)name.data[i])
             return false;
     return !text.size;
 }
@@ -208,7 +200,7 @@ static oklo_route_node *add_literal(oklo_loop *loop, oklo_router *router, oklo_r
     char *name = (char *)(node + 1);
     node->name.data = name;
     while (wanted.text.size)
-        name[node->name.size++] = (char)take_byte(&wanted.text);
+        name[node->name.size++] = (char)oklo_http_take_byte(&wanted.text);
     node->parent = parent;
     node->next_sibling = parent->literals;
     parent->literals = node;

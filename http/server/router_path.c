@@ -1,7 +1,6 @@
 /* The ways in which a file system or another server might read a request's path. */
 #include "router_private.h"
 
-#include "../../reactor/support/compiler_private.h"
 #include "../wire/syntax_private.h"
 
 oklo_slice oklo_path_take_loosely(oklo_slice *path, unsigned liberties) {

@@ -3,7 +3,6 @@
 #ifndef OKLO_HTTP_WIRE_CLASSIFY_PRIVATE_H
 #define OKLO_HTTP_WIRE_CLASSIFY_PRIVATE_H
 
-#include "../../reactor/support/compiler_private.h"
 #include "parser_private.h"
 #include "syntax_private.h"
 

@@ -4,8 +4,8 @@
 #include "../../reactor/support/compiler_private.h"
 
 static const struct {
-    int status;
-    const char *phrase;
+    short status;
+    char phrase[sizeof "Request Header Fields Too Large"]; /* Pointers would need relocating. */
 } reasons[] = {
     {100, "Continue"},
     {101, "Switching Protocols"},

@@ -34,3 +34,9 @@ const oklo_byte_set oklo_http_token_bytes = {SET(IS_TOKEN)};
 const oklo_byte_set oklo_http_path_bytes = {SET(IS_PATH)};
 const oklo_byte_set oklo_http_query_bytes = {SET(IS_QUERY)};
 const oklo_byte_set oklo_http_host_bytes = {SET(IS_HOST)};
+
+int oklo_http_escape_value(oklo_slice text) {
+    if (text.size < 3 || oklo_hex_value(text.data[1]) < 0 || oklo_hex_value(text.data[2]) < 0)
+        return -1;
+    return oklo_hex_value(text.data[1]) * 16 + oklo_hex_value(text.data[2]);
+}

@@ -3,6 +3,7 @@
 #define OKLO_HTTP_WIRE_SYNTAX_PRIVATE_H
 
 #include "../../net/text/text_private.h"
+#include "../../reactor/support/compiler_private.h"
 
 typedef struct oklo_byte_set {
     /* For vector instructions: a byte for each low nibble, whose bits stand for the high nibbles 0
@@ -40,16 +41,18 @@ static inline bool oklo_http_is_control(char byte) {
     return ((unsigned char)byte < ' ' && byte != '\t') || byte == 0x7f;
 }
 
+/* The byte that the "%XX" at the text's start stands for, or -1 if that is malformed. */
+int oklo_http_escape_value(oklo_slice text);
+
 /* Takes one byte off a text that is not empty. Returns it decoded, or -1 for a malformed escape. */
 static inline int oklo_http_take_byte(oklo_slice *text) {
-    const char *next = text->data;
-    bool is_escape = next[0] == '%';
-    bool is_whole = is_escape && text->size >= 3 && oklo_hex_value(next[1]) >= 0 &&
-                    oklo_hex_value(next[2]) >= 0;
-    oklo_slice_skip(text, is_whole ? 3 : 1);
-    if (is_whole)
-        return oklo_hex_value(next[1]) * 16 + oklo_hex_value(next[2]);
-    return is_escape ? -1 : (unsigned char)next[0];
+    int byte = (unsigned char)text->data[0];
+    if (OKLO_UNLIKELY(byte == '%')) {
+        byte = oklo_http_escape_value(*text);
+        oklo_slice_skip(text, byte < 0 ? 0 : 2);
+    }
+    oklo_slice_skip(text, 1);
+    return byte;
 }
 
 #endif
