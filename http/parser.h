@@ -16,21 +16,11 @@
 
 OKLO_BEGIN_DECLS
 
-/* How bytes are classified. All give the same results; the choice is for tests and benchmarks. */
-typedef enum oklo_http_vector {
-    OKLO_HTTP_BEST,
-    OKLO_HTTP_PORTABLE,
-    OKLO_HTTP_SSE2,
-    OKLO_HTTP_AVX2,
-    OKLO_HTTP_NEON
-} oklo_http_vector;
-
 typedef struct oklo_http_parser_options {
     oklo_http_field *fields; /* Room for a message's fields and trailers, which the caller owns. */
     size_t max_fields;
     size_t max_line; /* Of a request or status line, or a chunk's size line. Default 8 KiB. */
     size_t max_head; /* Of a head, or of trailers. Default 64 KiB. */
-    oklo_http_vector vector;
 } oklo_http_parser_options;
 
 typedef enum oklo_http_framing {
@@ -79,8 +69,7 @@ struct oklo_http_parser {
     size_t chunk_line_size;
 };
 
-/* Also resets a parser that has failed or was left inside a head.
- * Errors: -ENOTSUP if this processor lacks the chosen vector instructions. */
+/* Also resets a parser that has failed or was left inside a head. Returns 0. */
 int oklo_http_parser_init(oklo_http_parser *parser, const oklo_http_parser_options *options);
 
 /* Parses a request's head. Errors: OKLO_EREQUEST_LINE, OKLO_EVERSION, OKLO_EFIELD,

@@ -2,7 +2,7 @@
  * head whole or a byte at a time. */
 #include "../support/parsers.h"
 
-#include <oklo/http/parser.h>
+#include <oklo/http/wire/parser_private.h>
 
 enum { UNSUPPORTED = 77 }; /* The harness takes this exit status for a skip. */
 
@@ -34,9 +34,9 @@ static oklo_http_vector vector_named(const char *name) {
 int main(int argc, char **argv) {
     static oklo_http_field fields[MAX_FIELDS];
     require(argc == 4 || argc == 5, "FILE SECONDS VECTOR [drip]");
-    oklo_http_parser_options options = {
-        .fields = fields, .max_fields = MAX_FIELDS, .vector = vector_named(argv[3])};
-    if (oklo_http_parser_init(&parser, &options))
+    oklo_http_parser_options options = {.fields = fields, .max_fields = MAX_FIELDS};
+    oklo_http_parser_init(&parser, &options);
+    if (oklo_http_parser_choose_vector(&parser, vector_named(argv[3])))
         return UNSUPPORTED;
     time_parser(argc == 5 ? parse_dripped : parse, argv[1], number_from(argv[2]));
     return 0;

@@ -11,7 +11,8 @@ int oklo_http_parser_init(oklo_http_parser *parser, const oklo_http_parser_optio
     given.max_line = OKLO_OR_DEFAULT(given.max_line, DEFAULT_MAX_LINE);
     given.max_head = OKLO_OR_DEFAULT(given.max_head, DEFAULT_MAX_HEAD);
     *parser = (oklo_http_parser){.options = given, .head.fields.items = given.fields};
-    return oklo_http_parser_choose_vector(parser, given.vector);
+    oklo_http_parser_choose_best(parser);
+    return 0;
 }
 
 /* ---- First lines ---- */

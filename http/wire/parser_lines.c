@@ -245,6 +245,9 @@ static OKLO_INLINE ssize_t parse_lines(oklo_http_parser *parser, const char *dat
                         parser->progress.in_trailers ? &parser->trailers : &parser->head.fields);
 }
 
+typedef ssize_t line_parser(oklo_http_parser *parser, const char *data, size_t size,
+                            const char *last_window);
+
 /* The two that look sets up a byte at a time share one copy of the code. */
 static OKLO_NOINLINE ssize_t parse_lines_plainly(oklo_http_parser *parser, const char *data,
                                                  size_t size, const char *last_window,
@@ -268,11 +271,10 @@ OKLO_AVX2 static ssize_t parse_lines_avx2(oklo_http_parser *parser, const char *
     return parse_lines(parser, data, size, last_window, oklo_controls_avx2, oklo_others_avx2);
 }
 
-static void choose_vector(oklo_http_parser *parser, oklo_http_vector vector) {
+static line_parser *find_vector_path(oklo_http_vector vector) {
     if ((vector == OKLO_HTTP_BEST || vector == OKLO_HTTP_AVX2) && oklo_processor_has_avx2())
-        parser->parse_lines = parse_lines_avx2;
-    else if (vector == OKLO_HTTP_BEST || vector == OKLO_HTTP_SSE2)
-        parser->parse_lines = parse_lines_sse2;
+        return parse_lines_avx2;
+    return vector == OKLO_HTTP_BEST || vector == OKLO_HTTP_SSE2 ? parse_lines_sse2 : NULL;
 }
 #elif defined OKLO_HAVE_NEON
 static ssize_t parse_lines_neon(oklo_http_parser *parser, const char *data, size_t size,
@@ -280,20 +282,22 @@ static ssize_t parse_lines_neon(oklo_http_parser *parser, const char *data, size
     return parse_lines(parser, data, size, last_window, oklo_controls_neon, oklo_others_neon);
 }
 
-static void choose_vector(oklo_http_parser *parser, oklo_http_vector vector) {
-    if (vector == OKLO_HTTP_BEST || vector == OKLO_HTTP_NEON)
-        parser->parse_lines = parse_lines_neon;
+static line_parser *find_vector_path(oklo_http_vector vector) {
+    return vector == OKLO_HTTP_BEST || vector == OKLO_HTTP_NEON ? parse_lines_neon : NULL;
 }
 #else
-static void choose_vector(oklo_http_parser *parser, oklo_http_vector vector) {
-    if (vector == OKLO_HTTP_BEST)
-        parser->parse_lines = parse_lines_portable;
+static line_parser *find_vector_path(oklo_http_vector vector) {
+    return vector == OKLO_HTTP_BEST ? parse_lines_portable : NULL;
 }
 #endif
 
+void oklo_http_parser_choose_best(oklo_http_parser *parser) {
+    parser->parse_lines = find_vector_path(OKLO_HTTP_BEST);
+}
+
 int oklo_http_parser_choose_vector(oklo_http_parser *parser, oklo_http_vector vector) {
-    parser->parse_lines = vector == OKLO_HTTP_PORTABLE ? parse_lines_portable : NULL;
-    choose_vector(parser, vector);
+    parser->parse_lines =
+        vector == OKLO_HTTP_PORTABLE ? parse_lines_portable : find_vector_path(vector);
     return parser->parse_lines ? 0 : -ENOTSUP;
 }
 

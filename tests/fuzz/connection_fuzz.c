@@ -238,8 +238,7 @@ static void skip(oklo_slice *text, ssize_t size) {
 /* Takes a request off the text or, given that request, its response. */
 static void take_message(message *self, oklo_slice *text, const message *request) {
     *self = (message){0};
-    oklo_http_parser_options limits = {self->fields, MAX_FIELDS, MAX_LINE, MAX_HEAD,
-                                       OKLO_HTTP_BEST};
+    oklo_http_parser_options limits = {self->fields, MAX_FIELDS, MAX_LINE, MAX_HEAD};
     if (request)
         limits = (oklo_http_parser_options){.fields = self->fields, .max_fields = TEST_MAX_FIELDS};
     oklo_http_parser_init(&self->parser, &limits);

@@ -32,8 +32,7 @@ static void check_request(const oklo_url *url) {
                         OKLO_SLICE_FORMAT(url->authority));
     oklo_http_field host;
     oklo_http_parser parser;
-    oklo_http_parser_init(
-        &parser, &(oklo_http_parser_options){&host, 1, SIZE_MAX, SIZE_MAX, OKLO_HTTP_BEST});
+    oklo_http_parser_init(&parser, &(oklo_http_parser_options){&host, 1, SIZE_MAX, SIZE_MAX});
     require(size > 0 && oklo_http_parse_request(&parser, request, (size_t)size) == size);
     require(oklo_slice_is(parser.head.target, target));
     require(oklo_slice_equals(parser.head.host, url->authority));

@@ -1,7 +1,7 @@
 /* Compares this processor's vector paths in the parser with the portable one, without Check, so
  * that it can be cross-compiled. Each byte value is put at each place in some heads, which end
  * against a page that cannot be read. */
-#include <oklo/http/parser.h>
+#include <oklo/http/wire/parser_private.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,9 +25,9 @@ typedef struct outcome {
 } outcome;
 
 static int begin(outcome *out, oklo_http_vector vector) {
-    oklo_http_parser_options options = {
-        .fields = out->fields, .max_fields = MAX_FIELDS, .vector = vector};
-    return oklo_http_parser_init(&out->parser, &options);
+    oklo_http_parser_options options = {.fields = out->fields, .max_fields = MAX_FIELDS};
+    oklo_http_parser_init(&out->parser, &options);
+    return oklo_http_parser_choose_vector(&out->parser, vector);
 }
 
 /* Offers the first `split` bytes, and then all of them. */

@@ -231,10 +231,11 @@ TEST_EACH(a_head_that_trickles_in_is_not_read_over_and_over, 0, COUNT(long_heads
     while (end < text + room - LOOK_BACK)
         end = stpcpy(end, long_heads[_i].repeated);
     end = stpcpy(end, long_heads[_i].last);
-    oklo_http_parser_options options = {calloc(room, sizeof(oklo_http_field)), room, room, room,
-                                        OKLO_HTTP_PORTABLE};
-    for (oklo_http_parser parser; options.vector <= OKLO_HTTP_NEON; options.vector++)
-        if (oklo_http_parser_init(&parser, &options) == 0)
+    oklo_http_parser_options options = {calloc(room, sizeof(oklo_http_field)), room, room, room};
+    oklo_http_parser parser;
+    for (oklo_http_vector vector = OKLO_HTTP_PORTABLE; vector <= OKLO_HTTP_NEON; vector++)
+        if (oklo_http_parser_init(&parser, &options) == 0 &&
+            oklo_http_parser_choose_vector(&parser, vector) == 0)
             trickle(&parser, text, (size_t)(end - text), long_heads[_i].is_response);
     free(options.fields);
     munmap(text, room);

@@ -213,7 +213,6 @@ TEST(a_head_can_be_moved) {
 TEST(a_vector_path_that_is_missing_is_an_error) {
     ck_assert(test_has_vector(OKLO_HTTP_BEST) && test_has_vector(OKLO_HTTP_PORTABLE));
     oklo_http_parser parser;
-    oklo_http_parser_options options = {.vector = test_has_vector(OKLO_HTTP_NEON) ? OKLO_HTTP_SSE2
-                                                                                  : OKLO_HTTP_NEON};
-    assert_error(oklo_http_parser_init(&parser, &options), -ENOTSUP);
+    oklo_http_vector missing = test_has_vector(OKLO_HTTP_NEON) ? OKLO_HTTP_SSE2 : OKLO_HTTP_NEON;
+    assert_error(oklo_http_parser_choose_vector(&parser, missing), -ENOTSUP);
 }

@@ -28,7 +28,7 @@ size_t test_random_below(uint64_t *seed, size_t limit) {
 
 bool test_has_vector(oklo_http_vector vector) {
     oklo_http_parser parser;
-    return oklo_http_parser_init(&parser, &(oklo_http_parser_options){.vector = vector}) == 0;
+    return oklo_http_parser_choose_vector(&parser, vector) == 0;
 }
 
 /* The copy lasts until the next call. */
@@ -162,8 +162,9 @@ test_transcript test_transcribe(oklo_slice input, test_feeding feeding) {
     reader self = {.method = feeding.method};
     oklo_http_parser_options options = {self.fields,
                                         feeding.max_fields ? feeding.max_fields : TEST_MAX_FIELDS,
-                                        feeding.max_line, feeding.max_head, feeding.vector};
+                                        feeding.max_line, feeding.max_head};
     require(oklo_http_parser_init(&self.parser, &options) == 0);
+    require(oklo_http_parser_choose_vector(&self.parser, feeding.vector) == 0);
     self.out = open_memstream(&self.result.text, &self.result.size);
     require(self.out);
     size_t used = 0;

@@ -11,7 +11,7 @@
 #ifndef OKLO_TESTS_SUPPORT_HTTP_TRANSCRIPT_H
 #define OKLO_TESTS_SUPPORT_HTTP_TRANSCRIPT_H
 
-#include <oklo/http/parser.h>
+#include <oklo/http/wire/parser_private.h>
 
 enum { TEST_MAX_INPUT = 256 * 1024, TEST_MAX_FIELDS = 128 };
 
