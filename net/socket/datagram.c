@@ -10,12 +10,12 @@ enum { MESSAGES_PER_TURN = 32 }; /* Each way. Then others get their turn, howeve
 
 #define SEND_RETRY OKLO_MILLISECOND
 
-typedef struct waiting_message {
+typedef struct queued_message {
     oklo_link link;
     oklo_address to; /* Of size 0 for the peer. */
     size_t size;
     char data[];
-} waiting_message;
+} queued_message;
 
 struct oklo_datagram {
     oklo_resource resource;
@@ -29,7 +29,7 @@ struct oklo_datagram {
     oklo_link output;
     size_t output_size;
     int loss; /* Why a message that waited was not sent, until someone has been told. */
-    bool paused, owes_drain;
+    bool paused, drain_pending;
     bool in_callback, destroyed;
     char input[];
 };
@@ -112,8 +112,8 @@ static int send_now(oklo_datagram *datagram, const void *data, size_t size,
 }
 
 static void drop_first(oklo_datagram *datagram) {
-    waiting_message *message =
-        OKLO_CONTAINER_OF(oklo_list_pop(&datagram->output), waiting_message, link);
+    queued_message *message =
+        OKLO_CONTAINER_OF(oklo_list_pop(&datagram->output), queued_message, link);
     datagram->output_size -= sizeof *message + message->size;
     oklo_loop_free(datagram->loop, message);
 }
@@ -122,9 +122,9 @@ static void on_retry(oklo_loop *loop, oklo_timer *timer) {
     oklo_datagram *datagram = OKLO_CONTAINER_OF(timer, oklo_datagram, retry);
     int error = 0;
     datagram->in_callback = true;
-    report_loss(datagram, 0); /* One that a fork has left. */
+    report_loss(datagram, 0); /* A fork may have left a loss to report. */
     for (int i = 0; i < MESSAGES_PER_TURN && datagram->output_size; i++) {
-        waiting_message *first = OKLO_LIST_FIRST(&datagram->output, waiting_message, link);
+        queued_message *first = OKLO_LIST_FIRST(&datagram->output, queued_message, link);
         error = send_now(datagram, first->data, first->size, &first->to);
         if (error == -EAGAIN)
             break;
@@ -134,8 +134,8 @@ static void on_retry(oklo_loop *loop, oklo_timer *timer) {
     if (datagram->output_size) {
         oklo_timer_start_at(loop, timer, oklo_loop_now(loop) + (error == -EAGAIN ? SEND_RETRY : 0),
                             on_retry);
-    } else if (datagram->owes_drain && !datagram->destroyed) {
-        datagram->owes_drain = false;
+    } else if (datagram->drain_pending && !datagram->destroyed) {
+        datagram->drain_pending = false;
         if (datagram->options.on_drain)
             datagram->options.on_drain(datagram, datagram->options.context);
     }
@@ -146,7 +146,7 @@ static void on_retry(oklo_loop *loop, oklo_timer *timer) {
 static int flush(oklo_datagram *datagram) {
     int error = 0;
     for (; datagram->output_size; drop_first(datagram)) {
-        waiting_message *first = OKLO_LIST_FIRST(&datagram->output, waiting_message, link);
+        queued_message *first = OKLO_LIST_FIRST(&datagram->output, queued_message, link);
         if (!error)
             error = send_now(datagram, first->data, first->size, &first->to);
     }
@@ -163,14 +163,14 @@ int oklo_datagram_send(oklo_datagram *datagram, const void *data, size_t size,
     if (!oklo_timer_is_running(&datagram->retry))
         oklo_timer_start(datagram->loop, &datagram->retry, SEND_RETRY, on_retry);
     size_t room = datagram->options.output_limit - datagram->output_size;
-    if (size > room || sizeof(waiting_message) > room - size) {
-        datagram->owes_drain = true;
+    if (size > room || sizeof(queued_message) > room - size) {
+        datagram->drain_pending = true;
         return -ENOBUFS;
     }
-    waiting_message *message = oklo_loop_reallocate(datagram->loop, NULL, sizeof *message + size);
+    queued_message *message = oklo_loop_reallocate(datagram->loop, NULL, sizeof *message + size);
     if (!message)
         return -ENOMEM;
-    *message = (waiting_message){.to = to ? *to : (oklo_address){0}, .size = size};
+    *message = (queued_message){.to = to ? *to : (oklo_address){0}, .size = size};
     oklo_put(message->data, data, size);
     oklo_list_append(&datagram->output, &message->link);
     datagram->output_size += sizeof *message + size;
@@ -198,8 +198,6 @@ static int make_socket(const oklo_datagram_options *options) {
 
 static int start(oklo_datagram *datagram) {
     const oklo_datagram_options *options = &datagram->options;
-    if (options->fd && !options->adopt)
-        return -EINVAL;
     int fd = options->adopt ? oklo_socket_adopt(options->fd, SOCK_DGRAM) : make_socket(options);
     if (fd < 0)
         return fd;
@@ -245,7 +243,7 @@ int oklo_datagram_create(oklo_datagram **result, oklo_loop *loop,
     *result = NULL;
     if (oklo_loop_is_closing(loop))
         return -ECANCELED;
-    if (given.adopt ? given.local || given.peer || given.socket_hook.configure : given.fd > 0)
+    if (given.adopt ? given.local || given.peer || given.socket_hook.configure : given.fd)
         return -EINVAL;
     size_t input_size = given.on_message ? given.max_size : 0;
     oklo_datagram *datagram = oklo_loop_reallocate(loop, NULL, sizeof *datagram + input_size);

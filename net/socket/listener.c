@@ -10,7 +10,7 @@
 #define RETRY_DELAY (50 * OKLO_MILLISECOND)
 
 enum {
-    MOST_ACCEPTS = 64, /* In one turn, so that a flood of connections cannot starve the rest. */
+    MAX_ACCEPTS = 64, /* In one turn, so that a flood of connections cannot starve the rest. */
     DEFAULT_BACKLOG = 65535 /* The system lowers it to its own maximum. */
 };
 
@@ -24,7 +24,7 @@ struct oklo_listener {
     const oklo_stream_handler *handler;
     oklo_accept_callback *on_accept;
     void *context;
-    bool paused, accepting, closed;
+    bool paused, in_callback, destroyed;
 };
 
 /* ---- Accepting ---- */
@@ -67,11 +67,11 @@ static bool accept_one(oklo_listener *listener) {
 
 void oklo_listener_accept(oklo_listener *listener) {
     int count = 0;
-    listener->accepting = true;
-    while (accept_one(listener) && !listener->paused && ++count < MOST_ACCEPTS)
+    listener->in_callback = true;
+    while (accept_one(listener) && !listener->paused && ++count < MAX_ACCEPTS)
         continue;
-    listener->accepting = false;
-    if (listener->closed)
+    listener->in_callback = false;
+    if (listener->destroyed)
         oklo_loop_free(listener->loop, listener);
 }
 
@@ -100,11 +100,11 @@ static bool is_stale_path(const oklo_address *address) {
     if (address->as.any.sa_family != AF_UNIX || lstat(address->as.local.sun_path, &status) < 0 ||
         !S_ISSOCK(status.st_mode))
         return false;
-    int probe = oklo_socket_open(address, SOCK_STREAM, NULL);
-    if (probe < 0)
+    int fd = oklo_socket_open(address, SOCK_STREAM, NULL);
+    if (fd < 0)
         return false;
-    bool refused = connect(probe, &address->as.any, address->size) < 0 && errno == ECONNREFUSED;
-    close(probe);
+    bool refused = connect(fd, &address->as.any, address->size) < 0 && errno == ECONNREFUSED;
+    close(fd);
     return refused;
 }
 
@@ -202,12 +202,12 @@ int oklo_listener_open(oklo_listener **result, oklo_loop *loop, const oklo_liste
 void oklo_listener_close(oklo_listener *listener) {
     if (!listener)
         return;
-    listener->closed = listener->paused = true;
+    listener->destroyed = listener->paused = true;
     oklo_resource_detach(&listener->resource);
     oklo_timer_stop(listener->loop, &listener->retry);
     oklo_watcher_stop(listener->loop, &listener->watcher);
     close(listener->watcher.fd);
-    if (!listener->accepting)
+    if (!listener->in_callback)
         oklo_loop_free(listener->loop, listener);
 }
 

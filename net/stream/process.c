@@ -23,7 +23,7 @@ static int open_stream(oklo_stream **stream, oklo_loop *loop, bool is_input, okl
         close(ends[1]);
         return error;
     }
-    (*stream)->is_patient = true;
+    (*stream)->no_default_timeouts = true;
     *stdio = (oklo_stdio){OKLO_STDIO_FD, ends[!is_input]};
     return 0;
 }

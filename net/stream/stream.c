@@ -1,48 +1,47 @@
-/* A stream on the loop: its events and deadlines, the settling that follows each, and its end. */
+/* A stream on the loop: its events and deadlines, the update that follows each, and its end. */
 #include "stream_state_private.h"
 
 #include "../socket/socket_private.h"
 
 #include <unistd.h>
 
-#define LINGER_LIMIT (5 * OKLO_SECOND)
+#define MAX_LINGER (5 * OKLO_SECOND)
 
 /* A socket is reported writable only once much of its buffer is free, so a slow reader's progress
  * shows only by trying. This is how many tries there are in a write timeout. */
-enum { WRITE_PROBES = 4 };
+enum { WRITE_RETRIES = 4 };
 
 /* ---- Events ---- */
 
-/* These two go round every call to the handler. What it writes in between is gathered, and sent
- * when the stream is settled at the end. */
+/* Every call to the handler lies between begin_callbacks and end_callbacks. What it writes is
+ * collected in the shared buffer, and sent by the update at the end. */
 static void begin_callbacks(oklo_stream *stream) {
     oklo_stream_hub *hub = stream->hub;
     hub->current = stream;
-    if (hub->writer || stream->backlog || stream->output_closed)
+    if (hub->writer || stream->buffers || oklo_stream_output_is_closed(stream))
         return;
-    /* It will probably answer, so it gets the shared buffer now and its writes take the quick way.
-     */
+    /* It will probably answer, so it gets the shared buffer now, which makes its writes quick. */
     hub->writer = stream;
-    hub->gather_limit = OKLO_STREAM_BUFFER_SIZE;
-    hub->burst = 0;
+    hub->quick_limit = OKLO_STREAM_BUFFER_SIZE;
+    hub->sent_this_turn = 0;
 }
 
 static void end_callbacks(oklo_stream *stream) {
     oklo_stream_hub *hub = stream->hub;
     hub->current = NULL;
-    oklo_stream_settle(stream);
+    oklo_stream_update(stream);
     if (hub->writer)
-        oklo_stream_settle(hub->writer);
+        oklo_stream_update(hub->writer);
 }
 
-static void shake_hands(oklo_stream *stream) {
-    oklo_backlog *backlog = stream->backlog;
-    int wants = backlog->transport->handshake(backlog->session);
+static void handshake(oklo_stream *stream) {
+    oklo_stream_buffers *buffers = stream->buffers;
+    int wants = buffers->transport->handshake(buffers->session);
     if (wants < 0)
         oklo_stream_end(stream, wants, false);
     else
-        backlog->handshake_wants = (unsigned)wants;
-    backlog->blocked = wants != 0;
+        buffers->handshake_wants = (unsigned)wants;
+    buffers->blocked = wants != 0;
 }
 
 static OKLO_INLINE bool may_read(oklo_stream *stream) {
@@ -56,7 +55,7 @@ static OKLO_INLINE ssize_t receive(oklo_stream *stream) {
     char *data = stream->hub->input;
     size_t size = sizeof stream->hub->input;
     if (oklo_stream_transport(stream))
-        return stream->backlog->transport->read(stream->backlog->session, data, size);
+        return stream->buffers->transport->read(stream->buffers->session, data, size);
     int fd = stream->watcher.fd;
     if (OKLO_UNLIKELY(stream->is_shared))
         return oklo_shared_read(fd, data, size);
@@ -64,17 +63,17 @@ static OKLO_INLINE ssize_t receive(oklo_stream *stream) {
     return count < 0 ? -errno : count;
 }
 
-/* A short cut, for speed alone: settling would send the same bytes, but from four calls deeper. A
+/* A short cut, for speed alone: an update would send the same bytes, but from four calls deeper. A
  * system call wipes the processor's prediction of return addresses, so each function that is still
  * running across one pays for a mispredicted return. */
 static OKLO_INLINE void send_answer(oklo_stream *stream) {
     oklo_stream_hub *hub = stream->hub;
-    if (hub->writer != stream || !hub->gathered || stream->backlog || !stream->is_socket ||
-        stream->is_shared || stream->output_closed)
+    if (hub->writer != stream || !hub->unsent_shared || stream->buffers || !stream->is_socket ||
+        stream->is_shared || oklo_stream_output_is_closed(stream))
         return;
-    ssize_t sent = send(stream->watcher.fd, hub->output, hub->gathered, MSG_NOSIGNAL);
-    if (OKLO_LIKELY(sent == (ssize_t)hub->gathered))
-        hub->gathered = 0;
+    ssize_t sent = send(stream->watcher.fd, hub->output, hub->unsent_shared, MSG_NOSIGNAL);
+    if (OKLO_LIKELY(sent == (ssize_t)hub->unsent_shared))
+        hub->unsent_shared = 0;
     else
         oklo_stream_keep_unsent(stream, sent < 0 ? -errno : sent);
 }
@@ -83,39 +82,39 @@ static OKLO_INLINE void send_answer(oklo_stream *stream) {
 static void on_ready(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
     (void)loop;
     oklo_stream *stream = OKLO_CONTAINER_OF(watcher, oklo_stream, watcher);
-    oklo_backlog *backlog = stream->backlog;
+    oklo_stream_buffers *buffers = stream->buffers;
     begin_callbacks(stream);
-    if (backlog && ready & OKLO_WRITABLE)
-        backlog->blocked = false;
-    if (backlog && backlog->handshake_wants)
-        shake_hands(stream);
+    if (buffers && ready & OKLO_WRITABLE)
+        buffers->blocked = false;
+    if (buffers && buffers->handshake_wants)
+        handshake(stream);
     else if (ready & OKLO_READABLE && may_read(stream))
         oklo_stream_take_input(stream, receive(stream));
     send_answer(stream);
     end_callbacks(stream);
 }
 
-static bool owes_drain(const oklo_stream *stream) {
-    return stream->full && !stream->output_closed && !oklo_stream_waiting(stream);
+static bool drain_pending(const oklo_stream *stream) {
+    return stream->output == OKLO_OUTPUT_FULL && !oklo_stream_queued(stream);
 }
 
-static bool owes_input(const oklo_stream *stream) {
-    bool owes_data = stream->redeliver && oklo_stream_held(stream);
-    bool owes_end = stream->input_ended && !stream->end_delivered;
-    return oklo_stream_can_deliver(stream) && (owes_data || owes_end);
+static bool input_pending(const oklo_stream *stream) {
+    bool data_pending = stream->redeliver && oklo_stream_unread(stream);
+    bool end_pending = stream->input == OKLO_INPUT_END_PENDING;
+    return oklo_stream_can_deliver(stream) && (data_pending || end_pending);
 }
 
-static void on_callbacks_owed(oklo_loop *loop, oklo_task *task) {
+static void on_deferred(oklo_loop *loop, oklo_task *task) {
     (void)loop;
-    oklo_stream *stream = OKLO_CONTAINER_OF(task, oklo_backlog, owed_callbacks)->stream;
+    oklo_stream *stream = OKLO_CONTAINER_OF(task, oklo_stream_buffers, deferred)->stream;
     begin_callbacks(stream);
-    if (owes_drain(stream)) {
-        stream->full = false;
+    if (drain_pending(stream)) {
+        stream->output = OKLO_OUTPUT_OPEN;
         if (stream->handler->on_drain)
             stream->handler->on_drain(stream, stream->context);
     }
-    if (owes_input(stream))
-        oklo_stream_deliver_held(stream);
+    if (input_pending(stream))
+        oklo_stream_deliver_unread(stream);
     end_callbacks(stream);
 }
 
@@ -135,7 +134,7 @@ static bool postpone(oklo_loop *loop, oklo_stream *stream, oklo_timer *timer) {
 
 static void on_read_deadline(oklo_loop *loop, oklo_timer *timer) {
     oklo_stream *stream = OKLO_CONTAINER_OF(timer, oklo_stream, read_timer);
-    if (oklo_stream_waiting(stream) ||
+    if (oklo_stream_queued(stream) ||
         (oklo_stream_is_stalled(stream) && oklo_stream_can_deliver(stream))) {
         oklo_stream_restart_read_timeout(stream);
     } else if (stream->closing) {
@@ -163,7 +162,8 @@ void oklo_stream_set_deadline(oklo_stream *stream, oklo_time deadline) {
 
 void oklo_stream_restart_read_timeout(oklo_stream *stream) {
     oklo_time now = oklo_loop_now(stream->hub->loop);
-    oklo_time timeout = stream->end_delivered ? OKLO_NEVER : oklo_stream_read_timeout(stream);
+    oklo_time timeout =
+        stream->input == OKLO_INPUT_ENDED ? OKLO_NEVER : oklo_stream_read_timeout(stream);
     set_read_deadline(stream, oklo_time_add(now, timeout), false);
 }
 
@@ -176,55 +176,56 @@ void oklo_stream_extend_read_timeout(oklo_stream *stream) {
 }
 
 void oklo_stream_restart_write_timeout(oklo_stream *stream) {
-    if (!stream->backlog)
+    if (!stream->buffers)
         return;
-    stream->backlog->progressed_at = oklo_loop_now(stream->hub->loop);
-    oklo_timer_stop(stream->hub->loop, &stream->backlog->write_timer); /* An update starts it. */
+    stream->buffers->progressed_at = oklo_loop_now(stream->hub->loop);
+    oklo_timer_stop(stream->hub->loop, &stream->buffers->write_timer); /* An update starts it. */
 }
 
 oklo_time oklo_stream_read_deadline(const oklo_stream *stream) {
     return stream->read_timer.deadline;
 }
 
-static void on_write_probe(oklo_loop *loop, oklo_timer *timer) {
-    oklo_backlog *backlog = OKLO_CONTAINER_OF(timer, oklo_backlog, write_timer);
-    oklo_stream *stream = backlog->stream;
+static void on_write_retry(oklo_loop *loop, oklo_timer *timer) {
+    oklo_stream_buffers *buffers = OKLO_CONTAINER_OF(timer, oklo_stream_buffers, write_timer);
+    oklo_stream *stream = buffers->stream;
     begin_callbacks(stream);
-    backlog->blocked = backlog->handshake_wants != 0;
+    buffers->blocked = buffers->handshake_wants != 0;
     oklo_stream_flush(stream);
-    bool overdue = oklo_loop_now(loop) - backlog->progressed_at >= write_timeout(stream);
+    bool overdue = oklo_loop_now(loop) - buffers->progressed_at >= write_timeout(stream);
     if (overdue && !stream->ended && !postpone(loop, stream, timer))
         oklo_stream_end(stream, OKLO_EWRITE_TIMEOUT, true);
     end_callbacks(stream);
 }
 
-/* ---- Settling: bringing the kernel and the loop into line with what the stream wants ---- */
+/* ---- Updating: bringing the kernel and the loop into line with what the stream wants ---- */
 
-static OKLO_NOINLINE void settle_backlog(oklo_stream *stream) {
-    oklo_backlog *backlog = stream->backlog;
+static OKLO_NOINLINE void update_buffers(oklo_stream *stream) {
+    oklo_stream_buffers *buffers = stream->buffers;
     oklo_loop *loop = stream->hub->loop;
-    if (owes_drain(stream) || owes_input(stream))
-        oklo_task_defer(loop, &backlog->owed_callbacks, on_callbacks_owed);
-    if (!backlog->waiting && !backlog->blocked) {
-        oklo_timer_stop(loop, &backlog->write_timer);
-    } else if (!oklo_timer_is_running(&backlog->write_timer)) {
-        oklo_time probe = oklo_time_add(oklo_loop_now(loop), write_timeout(stream) / WRITE_PROBES);
-        oklo_timer_start_at(loop, &backlog->write_timer, probe, on_write_probe);
+    if (drain_pending(stream) || input_pending(stream))
+        oklo_task_defer(loop, &buffers->deferred, on_deferred);
+    if (!buffers->queued && !buffers->blocked) {
+        oklo_timer_stop(loop, &buffers->write_timer);
+    } else if (!oklo_timer_is_running(&buffers->write_timer)) {
+        oklo_time retry_at =
+            oklo_time_add(oklo_loop_now(loop), write_timeout(stream) / WRITE_RETRIES);
+        oklo_timer_start_at(loop, &buffers->write_timer, retry_at, on_write_retry);
     }
     oklo_stream_charge(stream);
-    bool needed = oklo_stream_is_stalled(stream) || backlog->waiting || backlog->transport ||
-                  oklo_stream_held(stream) || stream->full ||
-                  (stream->input_ended && !stream->end_delivered) || stream == stream->hub->current;
+    bool needed = oklo_stream_is_stalled(stream) || buffers->queued || buffers->transport ||
+                  oklo_stream_unread(stream) || stream->output == OKLO_OUTPUT_FULL ||
+                  stream->input == OKLO_INPUT_END_PENDING || stream == stream->hub->current;
     if (!needed)
-        oklo_stream_give_up_backlog(stream);
+        oklo_stream_release_buffers(stream);
 }
 
 static bool input_is_over(const oklo_stream *stream) {
     if (!stream->closing)
-        return stream->end_delivered;
+        return stream->input == OKLO_INPUT_ENDED;
     /* A shutdown of standard output would end it for the next program too. */
     bool is_shared_output = stream->is_shared && stream->watcher.fd != STDIN_FILENO;
-    return stream->input_ended || !stream->is_socket || is_shared_output;
+    return stream->input != OKLO_INPUT_OPEN || !stream->is_socket || is_shared_output;
 }
 
 static void reset_on_close(const oklo_stream *stream, bool reset) {
@@ -240,10 +241,10 @@ void oklo_stream_guard_end(oklo_stream *stream) {
 }
 
 static int send_end(oklo_stream *stream) {
-    oklo_backlog *backlog = stream->backlog;
-    if (backlog && backlog->transport) {
-        int error = backlog->blocked ? -EAGAIN : backlog->transport->shutdown(backlog->session);
-        backlog->blocked = oklo_stream_would_block(error);
+    oklo_stream_buffers *buffers = stream->buffers;
+    if (buffers && buffers->transport) {
+        int error = buffers->blocked ? -EAGAIN : buffers->transport->shutdown(buffers->session);
+        buffers->blocked = oklo_stream_would_block(error);
         if (error)
             return error;
     }
@@ -254,50 +255,51 @@ static int send_end(oklo_stream *stream) {
     return 0;
 }
 
-static OKLO_NOINLINE void settle_closed_output(oklo_stream *stream) {
-    if (stream->reason) { /* A send has failed, and only input that can be delivered is awaited. */
+static OKLO_NOINLINE void update_closed_output(oklo_stream *stream) {
+    if (stream->output ==
+        OKLO_OUTPUT_DROPPED) { /* It lives on only for input that it can deliver. */
         bool awaits_input = oklo_stream_puts_input_first(stream) ||
-                            (!stream->input_ended && oklo_stream_can_deliver(stream));
+                            (stream->input == OKLO_INPUT_OPEN && oklo_stream_can_deliver(stream));
         if (!awaits_input || !stream->is_socket)
             oklo_stream_end(stream, stream->reason, false);
         return;
     }
-    if (!stream->output_ended) {
-        int error = oklo_stream_waiting(stream) ? -EAGAIN : send_end(stream);
+    if (stream->output == OKLO_OUTPUT_END_PENDING) {
+        int error = oklo_stream_queued(stream) ? -EAGAIN : send_end(stream);
         if (error && !oklo_stream_would_block(error))
             oklo_stream_end(stream, error, false);
         if (error)
             return;
-        stream->output_ended = true;
+        stream->output = OKLO_OUTPUT_ENDED;
     }
     oklo_loop *loop = stream->hub->loop;
     if (input_is_over(stream)) {
         oklo_stream_end(stream, 0, false);
     } else if (stream->closing && !oklo_timer_is_running(&stream->read_timer)) {
-        oklo_time deadline = oklo_loop_now(loop) + OKLO_MIN(LINGER_LIMIT, write_timeout(stream));
+        oklo_time deadline = oklo_loop_now(loop) + OKLO_MIN(MAX_LINGER, write_timeout(stream));
         oklo_timer_start_at(loop, &stream->read_timer, deadline, on_read_deadline);
     }
 }
 
 static OKLO_INLINE unsigned wanted_events(const oklo_stream *stream) {
-    const oklo_backlog *backlog = stream->backlog;
-    unsigned events = stream->input_ended ? 0 : OKLO_READABLE;
-    if (OKLO_UNLIKELY(backlog)) {
-        if (backlog->handshake_wants)
-            return backlog->handshake_wants;
-        /* Reading on before held input has been offered again would let it pile up. */
-        if (oklo_stream_held(stream) >= OKLO_STREAM_READ_AHEAD && !stream->closing &&
+    const oklo_stream_buffers *buffers = stream->buffers;
+    unsigned events = stream->input == OKLO_INPUT_OPEN ? OKLO_READABLE : 0;
+    if (OKLO_UNLIKELY(buffers)) {
+        if (buffers->handshake_wants)
+            return buffers->handshake_wants;
+        /* Reading on before unread input has been offered again would let it pile up. */
+        if (oklo_stream_unread(stream) >= OKLO_STREAM_READ_AHEAD && !stream->closing &&
             (stream->paused || stream->redeliver))
             events = 0;
         if (oklo_stream_is_stalled(stream))
             events = 0;
-        if (backlog->waiting || backlog->blocked)
+        if (buffers->queued || buffers->blocked)
             return events | OKLO_WRITABLE;
     }
     return events | (stream->background ? OKLO_BACKGROUND : 0);
 }
 
-static void settle_watcher(oklo_stream *stream) {
+static void update_watcher(oklo_stream *stream) {
     unsigned events = wanted_events(stream);
     if (events == stream->watcher.events)
         return;
@@ -306,23 +308,23 @@ static void settle_watcher(oklo_stream *stream) {
         oklo_stream_end(stream, error, true);
 }
 
-void oklo_stream_settle(oklo_stream *stream) {
-    if (!stream->ended && (stream->backlog || stream->hub->gathered))
+void oklo_stream_update(oklo_stream *stream) {
+    if (!stream->ended && (stream->buffers || stream->hub->unsent_shared))
         oklo_stream_flush(stream);
     if (stream->hub->writer == stream)
         stream->hub->writer = NULL;
-    if (!stream->ended && stream->output_closed)
-        settle_closed_output(stream);
-    if (!stream->ended && stream->backlog)
-        settle_backlog(stream);
+    if (!stream->ended && oklo_stream_output_is_closed(stream))
+        update_closed_output(stream);
+    if (!stream->ended && stream->buffers)
+        update_buffers(stream);
     if (!stream->ended)
-        settle_watcher(stream);
+        update_watcher(stream);
 }
 
 int oklo_stream_send_now(oklo_stream *stream) {
-    if (stream->backlog)
-        stream->backlog->blocked = stream->backlog->handshake_wants != 0;
-    oklo_stream_settle(stream);
+    if (stream->buffers)
+        stream->buffers->blocked = stream->buffers->handshake_wants != 0;
+    oklo_stream_update(stream);
     return stream->reason;
 }
 
@@ -333,42 +335,42 @@ void oklo_stream_end(oklo_stream *stream, int reason, bool reset) {
         return;
     oklo_stream_hub *hub = stream->hub;
     int fd = stream->watcher.fd;
-    stream->ended = stream->output_closed = true;
-    stream->reason = reason;
-    oklo_stream_drop_output(stream);
+    stream->ended = true;
+    oklo_stream_drop_output(stream, reason);
     oklo_stream_leave_group(stream);
     if (hub->writer == stream)
         hub->writer = NULL;
-    const oklo_backlog *backlog = stream->backlog;
-    if (backlog)
-        oklo_stream_stop_backlog_callbacks(stream);
-    if (backlog && backlog->transport)
-        backlog->transport->close(backlog->session);
+    const oklo_stream_buffers *buffers = stream->buffers;
+    if (buffers)
+        oklo_stream_stop_buffer_callbacks(stream);
+    if (buffers && buffers->transport)
+        buffers->transport->close(buffers->session);
     oklo_timer_stop(hub->loop, &stream->read_timer);
     if (reset)
         reset_on_close(stream, true);
     oklo_watcher_stop(hub->loop, &stream->watcher);
     close(fd);
     oklo_list_append(&hub->ended, &stream->ended_link);
-    oklo_stream_schedule_chores(hub);
+    oklo_stream_schedule_end_of_turn(hub);
 }
 
 void oklo_stream_shutdown(oklo_stream *stream) {
-    /* A transport's farewell is output too, and gets a whole write timeout. */
-    if (stream->backlog && !stream->backlog->waiting && !stream->backlog->blocked)
-        stream->backlog->progressed_at = oklo_loop_now(stream->hub->loop);
-    stream->output_closed = true;
+    /* What a transport sends last, such as TLS's close_notify, gets a whole write timeout. */
+    if (stream->buffers && !stream->buffers->queued && !stream->buffers->blocked)
+        stream->buffers->progressed_at = oklo_loop_now(stream->hub->loop);
+    if (!oklo_stream_output_is_closed(stream))
+        stream->output = OKLO_OUTPUT_END_PENDING;
     if (stream->hub->writer == stream)
-        stream->hub->gather_limit = 0;
-    oklo_stream_settle_soon(stream);
+        stream->hub->quick_limit = 0;
+    oklo_stream_update_soon(stream);
 }
 
 void oklo_stream_close(oklo_stream *stream) {
     if (stream->closing || stream->ended)
         return;
     stream->closing = true;
-    if (stream->backlog) /* What it reads from here on takes no memory. */
-        oklo_list_remove(&stream->backlog->stalled_link);
+    if (stream->buffers) /* What it reads from here on takes no memory. */
+        oklo_list_remove(&stream->buffers->stalled_link);
     oklo_timer_stop(stream->hub->loop, &stream->read_timer);
     oklo_stream_shutdown(stream);
 }
@@ -377,8 +379,8 @@ void oklo_stream_close(oklo_stream *stream) {
 bool oklo_stream_close_if_quiet(oklo_stream *stream) {
     if (stream->closing || !oklo_stream_is_quiet(stream))
         return false;
-    oklo_stream_settle(stream);
-    if (stream->ended || oklo_stream_waiting(stream) ||
+    oklo_stream_update(stream);
+    if (stream->ended || oklo_stream_queued(stream) ||
         !oklo_socket_has_delivered(stream->watcher.fd))
         oklo_stream_close(stream);
     else

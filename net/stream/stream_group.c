@@ -13,14 +13,15 @@ void oklo_stream_group_charge(oklo_stream_group *group, size_t *charged, size_t 
 }
 
 void oklo_stream_charge(oklo_stream *stream) {
-    oklo_backlog *backlog = stream->backlog;
-    size_t size = backlog->queue_memory + (oklo_stream_held(stream) ? backlog->input.capacity : 0);
-    if (stream->handler->group && size != backlog->charged)
-        oklo_stream_group_charge(stream->handler->group, &backlog->charged, size);
+    oklo_stream_buffers *buffers = stream->buffers;
+    size_t size =
+        buffers->queue_memory + (oklo_stream_unread(stream) ? buffers->input.capacity : 0);
+    if (stream->handler->group && size != buffers->charged)
+        oklo_stream_group_charge(stream->handler->group, &buffers->charged, size);
 }
 
 size_t oklo_stream_memory(const oklo_stream *stream) {
-    return stream->backlog ? stream->backlog->charged : 0;
+    return stream->buffers ? stream->buffers->charged : 0;
 }
 
 /* ---- Membership ---- */
@@ -36,10 +37,10 @@ void oklo_stream_leave_group(oklo_stream *stream) {
     stream->hub->grouped--;
     if (group->leader == stream)
         group->leader = NULL;
-    if (!stream->backlog)
+    if (!stream->buffers)
         return;
-    oklo_list_remove(&stream->backlog->stalled_link);
-    oklo_stream_group_charge(group, &stream->backlog->charged, 0);
+    oklo_list_remove(&stream->buffers->stalled_link);
+    oklo_stream_group_charge(group, &stream->buffers->charged, 0);
 }
 
 void oklo_streams_count(oklo_loop *loop, size_t *grouped, size_t *others) {
@@ -54,8 +55,8 @@ bool oklo_stream_ask_to_read(oklo_stream *stream) {
     oklo_stream_group *group = stream->handler->group;
     if (stream->closing || group->may_read(group, stream))
         return true;
-    if (oklo_stream_need_backlog(stream))
-        oklo_list_append(&group->stalled, &stream->backlog->stalled_link);
+    if (oklo_stream_need_buffers(stream))
+        oklo_list_append(&group->stalled, &stream->buffers->stalled_link);
     group->on_pressure(group);
     return false;
 }
@@ -63,18 +64,18 @@ bool oklo_stream_ask_to_read(oklo_stream *stream) {
 oklo_stream *oklo_stream_group_first_stalled(const oklo_stream_group *group) {
     if (oklo_list_is_empty(&group->stalled))
         return NULL;
-    return OKLO_CONTAINER_OF(group->stalled.next, oklo_backlog, stalled_link)->stream;
+    return OKLO_CONTAINER_OF(group->stalled.next, oklo_stream_buffers, stalled_link)->stream;
 }
 
 bool oklo_stream_is_stalled(const oklo_stream *stream) {
-    return stream->backlog && oklo_link_is_listed(&stream->backlog->stalled_link);
+    return stream->buffers && oklo_link_is_listed(&stream->buffers->stalled_link);
 }
 
 void oklo_stream_unstall(oklo_stream *stream) {
     if (!oklo_stream_is_stalled(stream))
         return;
-    oklo_list_remove(&stream->backlog->stalled_link);
-    oklo_stream_settle_soon(stream);
+    oklo_list_remove(&stream->buffers->stalled_link);
+    oklo_stream_update_soon(stream);
 }
 
 size_t oklo_stream_arrived(const oklo_stream *stream) {

@@ -1,51 +1,51 @@
-/* What a loop's streams share: their buffers, a spare backlog, and the chores that end a turn,
- * which are to send what has been gathered and to make the release and close callbacks. */
+/* What a loop's streams share: two buffers, and the task at the end of a turn, which sends what is
+ * in the shared buffer and makes the release and close callbacks. */
 #include "stream_state_private.h"
 
-/* ---- Backlogs ---- */
+/* ---- A stream's own buffers ---- */
 
-oklo_backlog *oklo_stream_need_backlog(oklo_stream *stream) {
-    if (stream->backlog)
-        return stream->backlog;
+oklo_stream_buffers *oklo_stream_need_buffers(oklo_stream *stream) {
+    if (stream->buffers)
+        return stream->buffers;
     oklo_stream_hub *hub = stream->hub;
-    oklo_backlog *backlog =
-        hub->spare ? hub->spare : oklo_loop_allocate(hub->loop, sizeof *backlog);
+    oklo_stream_buffers *buffers =
+        hub->spare ? hub->spare : oklo_loop_allocate(hub->loop, sizeof *buffers);
     hub->spare = NULL;
-    if (!backlog) {
+    if (!buffers) {
         oklo_stream_end(stream, -ENOMEM, true);
         return NULL;
     }
-    *backlog = (oklo_backlog){.stream = stream, .input = backlog->input};
-    backlog->input.size = 0;
-    oklo_list_init(&backlog->output);
-    return stream->backlog = backlog;
+    *buffers = (oklo_stream_buffers){.stream = stream, .input = buffers->input};
+    buffers->input.size = 0;
+    oklo_list_init(&buffers->output);
+    return stream->buffers = buffers;
 }
 
-static void free_backlog(oklo_loop *loop, oklo_backlog *backlog) {
-    if (backlog)
-        oklo_buffer_free(loop, &backlog->input);
-    oklo_loop_free(loop, backlog);
+static void free_buffers(oklo_loop *loop, oklo_stream_buffers *buffers) {
+    if (buffers)
+        oklo_buffer_free(loop, &buffers->input);
+    oklo_loop_free(loop, buffers);
 }
 
-void oklo_stream_stop_backlog_callbacks(oklo_stream *stream) {
-    oklo_task_stop(&stream->backlog->owed_callbacks);
-    oklo_timer_stop(stream->hub->loop, &stream->backlog->write_timer);
+void oklo_stream_stop_buffer_callbacks(oklo_stream *stream) {
+    oklo_task_stop(&stream->buffers->deferred);
+    oklo_timer_stop(stream->hub->loop, &stream->buffers->write_timer);
 }
 
-/* Keeps it as the spare, since a stream that needed one will often need another. */
-void oklo_stream_give_up_backlog(oklo_stream *stream) {
+/* Keeps them as the spare, since a stream that needed them will often need them again. */
+void oklo_stream_release_buffers(oklo_stream *stream) {
     oklo_stream_hub *hub = stream->hub;
-    oklo_stream_stop_backlog_callbacks(stream);
-    if (stream->backlog->input.capacity > OKLO_STREAM_READ_AHEAD)
-        oklo_buffer_free(hub->loop, &stream->backlog->input);
-    free_backlog(hub->loop, hub->spare);
-    hub->spare = stream->backlog;
-    stream->backlog = NULL;
+    oklo_stream_stop_buffer_callbacks(stream);
+    if (stream->buffers->input.capacity > OKLO_STREAM_READ_AHEAD)
+        oklo_buffer_free(hub->loop, &stream->buffers->input);
+    free_buffers(hub->loop, hub->spare);
+    hub->spare = stream->buffers;
+    stream->buffers = NULL;
 }
 
-/* ---- Chores and teardown ---- */
+/* ---- The end of a turn, and teardown ---- */
 
-static bool do_chores(oklo_stream_hub *hub) {
+static bool run_pending_callbacks(oklo_stream_hub *hub) {
     bool any = !oklo_list_is_empty(&hub->released) || !oklo_list_is_empty(&hub->ended);
     /* Streams that these callbacks end wait for the next round, and cannot starve I/O. */
     oklo_link ended;
@@ -55,22 +55,22 @@ static bool do_chores(oklo_stream_hub *hub) {
         oklo_stream *stream = OKLO_CONTAINER_OF(link, oklo_stream, ended_link);
         if (stream->handler->on_close)
             stream->handler->on_close(stream, stream->reason, stream->context);
-        free_backlog(hub->loop, stream->backlog);
+        free_buffers(hub->loop, stream->buffers);
         oklo_loop_free(hub->loop, stream);
     }
     return any;
 }
 
-static void on_chores(oklo_loop *loop, oklo_task *task) {
+static void on_end_of_turn(oklo_loop *loop, oklo_task *task) {
     (void)loop;
-    oklo_stream_hub *hub = OKLO_CONTAINER_OF(task, oklo_stream_hub, chores);
+    oklo_stream_hub *hub = OKLO_CONTAINER_OF(task, oklo_stream_hub, end_of_turn);
     if (hub->writer)
-        oklo_stream_settle(hub->writer);
-    do_chores(hub);
+        oklo_stream_update(hub->writer);
+    run_pending_callbacks(hub);
 }
 
-void oklo_stream_schedule_chores(oklo_stream_hub *hub) {
-    oklo_task_defer_last(hub->loop, &hub->chores, on_chores);
+void oklo_stream_schedule_end_of_turn(oklo_stream_hub *hub) {
+    oklo_task_defer_last(hub->loop, &hub->end_of_turn, on_end_of_turn);
 }
 
 /* Dropped output makes it a reset, so that the peer cannot take what it got for the whole. */
@@ -93,13 +93,13 @@ static int hub_after_fork(oklo_resource *resource) {
 static bool cancel_hub(oklo_resource *resource) {
     oklo_stream_hub *hub = OKLO_CONTAINER_OF(resource, oklo_stream_hub, resource);
     oklo_streams_each(hub->loop, cancel_stream, NULL);
-    return do_chores(hub);
+    return run_pending_callbacks(hub);
 }
 
 static void free_hub(oklo_resource *resource) {
     oklo_stream_hub *hub = OKLO_CONTAINER_OF(resource, oklo_stream_hub, resource);
-    oklo_task_stop(&hub->chores);
-    free_backlog(hub->loop, hub->spare);
+    oklo_task_stop(&hub->end_of_turn);
+    free_buffers(hub->loop, hub->spare);
     oklo_loop_free(hub->loop, hub);
 }
 

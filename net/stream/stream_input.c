@@ -32,57 +32,57 @@ static OKLO_INLINE size_t deliver(oklo_stream *stream, const char *data, size_t 
     return size - left;
 }
 
-static void hold(oklo_stream *stream, const char *data, size_t size) {
-    oklo_backlog *backlog = oklo_stream_need_backlog(stream);
-    if (!backlog)
+static void keep_unread(oklo_stream *stream, const char *data, size_t size) {
+    oklo_stream_buffers *buffers = oklo_stream_need_buffers(stream);
+    if (!buffers)
         return;
-    size_t held = oklo_stream_held(stream);
-    /* Moves what is held to the front, but only when the gap is larger: in all, linear time. */
-    if (backlog->input_used > held) {
-        memmove(backlog->input.data, backlog->input.data + backlog->input_used, held);
-        backlog->input.size = held;
-        backlog->input_used = 0;
+    size_t unread = oklo_stream_unread(stream);
+    /* Moves what is unread to the front, but only when the gap is larger: in all, linear time. */
+    if (buffers->input_used > unread) {
+        memmove(buffers->input.data, buffers->input.data + buffers->input_used, unread);
+        buffers->input.size = unread;
+        buffers->input_used = 0;
     }
-    if (oklo_buffer_append(stream->hub->loop, &backlog->input, data, size))
+    if (oklo_buffer_append(stream->hub->loop, &buffers->input, data, size))
         oklo_stream_end(stream, -ENOMEM, true);
 }
 
 static void deliver_end(oklo_stream *stream) {
-    if (stream->backlog && stream->backlog->input_error) {
-        oklo_stream_end(stream, stream->backlog->input_error, false);
+    if (stream->buffers && stream->buffers->input_error) {
+        oklo_stream_end(stream, stream->buffers->input_error, false);
         return;
     }
-    stream->end_delivered = true;
+    stream->input = OKLO_INPUT_ENDED;
     oklo_stream_set_deadline(stream, OKLO_NEVER);
-    size_t held = oklo_stream_held(stream);
-    const char *data = held ? stream->backlog->input.data + stream->backlog->input_used : "";
+    size_t unread = oklo_stream_unread(stream);
+    const char *data = unread ? stream->buffers->input.data + stream->buffers->input_used : "";
     if (stream->handler->on_end)
-        stream->handler->on_end(stream, oklo_slice_make(data, held), stream->context);
+        stream->handler->on_end(stream, oklo_slice_make(data, unread), stream->context);
     else
         oklo_stream_close(stream);
 }
 
-void oklo_stream_deliver_held(oklo_stream *stream) {
-    oklo_backlog *backlog = stream->backlog;
-    size_t held = oklo_stream_held(stream);
-    if (held) {
-        backlog->input_is_lent = true;
-        backlog->input_used += deliver(stream, backlog->input.data + backlog->input_used, held);
-        backlog->input_is_lent = false;
+void oklo_stream_deliver_unread(oklo_stream *stream) {
+    oklo_stream_buffers *buffers = stream->buffers;
+    size_t unread = oklo_stream_unread(stream);
+    if (unread) {
+        buffers->input_is_lent = true;
+        buffers->input_used += deliver(stream, buffers->input.data + buffers->input_used, unread);
+        buffers->input_is_lent = false;
     }
-    if (held && !oklo_stream_held(stream) && backlog->input.capacity > OKLO_STREAM_READ_AHEAD) {
-        oklo_buffer_free(stream->hub->loop, &backlog->input);
-        backlog->input_used = 0;
+    if (unread && !oklo_stream_unread(stream) && buffers->input.capacity > OKLO_STREAM_READ_AHEAD) {
+        oklo_buffer_free(stream->hub->loop, &buffers->input);
+        buffers->input_used = 0;
     }
-    if (stream->input_ended && !stream->end_delivered && oklo_stream_can_deliver(stream))
+    if (stream->input == OKLO_INPUT_END_PENDING && oklo_stream_can_deliver(stream))
         deliver_end(stream);
 }
 
 static void fail_input(oklo_stream *stream, int error) {
-    if (oklo_stream_puts_input_first(stream) && oklo_stream_held(stream) &&
+    if (oklo_stream_puts_input_first(stream) && oklo_stream_unread(stream) &&
         (stream->paused || stream->redeliver)) {
-        stream->input_ended = true;
-        stream->backlog->input_error = error;
+        stream->input = OKLO_INPUT_END_PENDING;
+        stream->buffers->input_error = error;
     } else {
         oklo_stream_end(stream, error, false);
     }
@@ -91,16 +91,17 @@ static void fail_input(oklo_stream *stream, int error) {
 static OKLO_NOINLINE void on_no_data(oklo_stream *stream, int error) {
     if (oklo_stream_would_block(error))
         return;
-    if (stream->reason) { /* A send has failed, and this was the last of the input. */
+    if (stream->output ==
+        OKLO_OUTPUT_DROPPED) { /* A send has failed, and this was the last of the input. */
         fail_input(stream, stream->reason);
     } else if (error) {
         fail_input(stream, error);
     } else {
-        stream->input_ended = true;
+        stream->input = OKLO_INPUT_END_PENDING;
         if (stream->paused && !stream->closing)
-            oklo_stream_need_backlog(stream); /* For the task that delivers the end on resuming. */
-        else if (stream->redeliver || !oklo_stream_held(stream))
-            oklo_stream_deliver_held(stream);
+            oklo_stream_need_buffers(stream); /* For the task that delivers the end on resuming. */
+        else if (stream->redeliver || !oklo_stream_unread(stream))
+            oklo_stream_deliver_unread(stream);
         else if (!stream->closing)
             deliver_end(stream);
     }
@@ -118,21 +119,21 @@ void oklo_stream_take_input(oklo_stream *stream, ssize_t count) {
     oklo_stream_note_traffic(stream, size);
     if (!stream->paused)
         oklo_stream_restart_read_timeout(stream);
-    if (oklo_stream_held(stream)) {
-        hold(stream, data, size);
-        oklo_stream_deliver_held(stream);
+    if (oklo_stream_unread(stream)) {
+        keep_unread(stream, data, size);
+        oklo_stream_deliver_unread(stream);
         return;
     }
     size_t used = deliver(stream, data, size);
     if (used < size && !stream->closing && !stream->ended)
-        hold(stream, data + used, size - used);
+        keep_unread(stream, data + used, size - used);
 }
 
 void oklo_stream_pause(oklo_stream *stream) {
     stream->paused = true;
     oklo_stream_set_deadline(stream, OKLO_NEVER);
-    if (stream->backlog || stream->reason)
-        oklo_stream_settle_soon(stream);
+    if (stream->buffers || stream->output == OKLO_OUTPUT_DROPPED)
+        oklo_stream_update_soon(stream);
 }
 
 void oklo_stream_resume(oklo_stream *stream) {
@@ -141,12 +142,13 @@ void oklo_stream_resume(oklo_stream *stream) {
     stream->paused = false;
     stream->redeliver = true;
     oklo_stream_restart_read_timeout(stream);
-    if (stream->backlog)
-        oklo_stream_settle_soon(stream);
+    if (stream->buffers)
+        oklo_stream_update_soon(stream);
 }
 
 bool oklo_stream_is_quiet(oklo_stream *stream) {
-    if (stream->ended || stream->input_ended || stream->reason || oklo_stream_held(stream))
+    if (stream->input != OKLO_INPUT_OPEN || stream->output == OKLO_OUTPUT_DROPPED ||
+        oklo_stream_unread(stream))
         return false;
     struct pollfd descriptor = {.fd = stream->watcher.fd, .events = POLLIN};
     return poll(&descriptor, 1, 0) == 0;
@@ -157,7 +159,7 @@ bool oklo_stream_is_paused(const oklo_stream *stream) {
 }
 
 bool oklo_stream_peer_may_have_ended(const oklo_stream *stream) {
-    return stream->input_ended || oklo_stream_held(stream) >= OKLO_STREAM_READ_AHEAD;
+    return stream->input != OKLO_INPUT_OPEN || oklo_stream_unread(stream) >= OKLO_STREAM_READ_AHEAD;
 }
 
 bool oklo_stream_is_fresh_input(const oklo_stream *stream, const char *data) {
@@ -166,6 +168,6 @@ bool oklo_stream_is_fresh_input(const oklo_stream *stream, const char *data) {
 
 /* Inside on_data, the unread input is the very message that is being handled. */
 bool oklo_stream_is_reusable(const oklo_stream *stream) {
-    return !stream->output_closed && !stream->input_ended &&
-           (stream == stream->hub->current || !oklo_stream_held(stream));
+    return !oklo_stream_output_is_closed(stream) && stream->input == OKLO_INPUT_OPEN &&
+           (stream == stream->hub->current || !oklo_stream_unread(stream));
 }

@@ -33,8 +33,8 @@ int oklo_stream_open_for(oklo_stream **stream, oklo_loop *loop, int fd, int acce
     if (fstat(fd, &status) < 0)
         return -errno;
     oklo_stream model = {.handler = handler, .context = context};
-    model.input_ended = model.end_delivered = access == O_WRONLY;
-    model.output_closed = model.output_ended = access == O_RDONLY;
+    model.input = access == O_WRONLY ? OKLO_INPUT_ENDED : OKLO_INPUT_OPEN;
+    model.output = access == O_RDONLY ? OKLO_OUTPUT_ENDED : OKLO_OUTPUT_OPEN;
     model.is_socket = S_ISSOCK(status.st_mode);
     bool is_standard = fd <= STDERR_FILENO;
     model.is_shared = (is_standard || !model.is_socket) && !(fcntl(fd, F_GETFL) & O_NONBLOCK);
@@ -58,25 +58,25 @@ int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
 int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transport,
                               const char *host) {
     oklo_stream_hub *hub = stream->hub;
-    if (stream->output_closed)
+    if (oklo_stream_output_is_closed(stream))
         return -EPIPE;
-    /* Inside on_data, the input that is held may be the very message that asks for this. */
-    bool has_input = oklo_stream_held(stream) && !stream->backlog->input_is_lent;
+    /* Inside on_data, the input that is unread may be the very message that asks for this. */
+    bool has_input = oklo_stream_unread(stream) && !stream->buffers->input_is_lent;
     if (has_input || oklo_stream_unsent(stream) || oklo_stream_transport(stream))
         return -EBUSY;
-    oklo_backlog *backlog = oklo_stream_need_backlog(stream);
+    oklo_stream_buffers *buffers = oklo_stream_need_buffers(stream);
     int error =
-        backlog ? transport->open(transport, stream->watcher.fd, host, &backlog->session) : -ENOMEM;
+        buffers ? transport->open(transport, stream->watcher.fd, host, &buffers->session) : -ENOMEM;
     if (!error) {
         if (stream->is_shared) /* A transport reads and writes the descriptor by itself. */
             oklo_fd_set_nonblocking(stream->watcher.fd);
         stream->is_shared = false;
-        backlog->transport = transport;
-        backlog->handshake_wants = OKLO_WRITABLE;
-        backlog->blocked = true;
-        backlog->progressed_at = oklo_loop_now(hub->loop);
+        buffers->transport = transport;
+        buffers->handshake_wants = OKLO_WRITABLE;
+        buffers->blocked = true;
+        buffers->progressed_at = oklo_loop_now(hub->loop);
     }
-    oklo_stream_settle_soon(stream);
+    oklo_stream_update_soon(stream);
     return error;
 }
 
@@ -140,5 +140,5 @@ void oklo_stream_set_background(oklo_stream *stream, bool background) {
     if (stream->background == background)
         return;
     stream->background = background;
-    oklo_stream_settle_soon(stream);
+    oklo_stream_update_soon(stream);
 }

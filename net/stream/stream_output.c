@@ -1,4 +1,4 @@
-/* A stream's output: gather it in the shared buffer, send it, and queue what the kernel leaves. */
+/* A stream's output: collect it in the shared buffer, send it, and queue what the kernel leaves. */
 #include "stream_state_private.h"
 
 #include "../socket/socket_private.h"
@@ -7,12 +7,12 @@
 
 enum {
     DEFAULT_OUTPUT_LIMIT = 16 * 1024 * 1024,
-    TURN_SHARE = 2 * 1024 * 1024, /* What one stream may send before the others have a turn. */
-    WORTH_NOT_COPYING = 32 * 1024,
+    MAX_PER_TURN = 2 * 1024 * 1024, /* What one stream may send before the others have a turn. */
+    MIN_DIRECT_WRITE = 32 * 1024,
     LARGE_FILE = 256 * 1024,
-    SMALLEST_COPY = 4096,
+    MIN_COPY = 4096,
     FULL_FILES = 2, /* Each holds a descriptor, however few bytes are wanted of it. */
-    MOST_PARTS = 64
+    MAX_PARTS = 64
 };
 
 /* A queued run of output: bytes of its own, borrowed bytes, or part of a file. */
@@ -38,8 +38,8 @@ static segment *segment_of(oklo_link *link) {
 
 static segment *enqueue(oklo_stream *stream, const segment *model) {
     oklo_loop *loop = stream->hub->loop;
-    oklo_backlog *backlog = oklo_stream_need_backlog(stream);
-    bool possible = backlog && model->room < SIZE_MAX / 2;
+    oklo_stream_buffers *buffers = oklo_stream_need_buffers(stream);
+    bool possible = buffers && model->room < SIZE_MAX / 2;
     segment *last = possible ? oklo_loop_reallocate(loop, NULL, sizeof *last + model->room) : NULL;
     if (!last) {
         oklo_stream_end(stream, -ENOMEM, true);
@@ -48,14 +48,14 @@ static segment *enqueue(oklo_stream *stream, const segment *model) {
     *last = *model;
     if (last->is_copy)
         last->data = last->bytes;
-    if (!backlog->waiting && !backlog->handshake_wants)
-        backlog->progressed_at = oklo_loop_now(loop);
+    if (!buffers->queued && !buffers->handshake_wants)
+        buffers->progressed_at = oklo_loop_now(loop);
     last->memory = sizeof *last + model->room;
-    backlog->waiting += last->size;
-    backlog->queue_memory += last->memory;
-    backlog->files += !last->data;
+    buffers->queued += last->size;
+    buffers->queue_memory += last->memory;
+    buffers->files += !last->data;
     stream->hub->files += !last->data;
-    oklo_list_append(&backlog->output, &last->link);
+    oklo_list_append(&buffers->output, &last->link);
     return last;
 }
 
@@ -63,7 +63,7 @@ static segment *enqueue(oklo_stream *stream, const segment *model) {
  * segment gets at least `least`, for the writes that may follow. */
 static char *reserve_in_queue(oklo_stream *stream, size_t size, size_t least) {
     segment *last =
-        oklo_stream_waiting(stream) ? segment_of(stream->backlog->output.previous) : NULL;
+        oklo_stream_queued(stream) ? segment_of(stream->buffers->output.previous) : NULL;
     if (!last || last->room < size)
         last = enqueue(stream, &(segment){.is_copy = true, .room = OKLO_MAX(size, least)});
     return last ? last->bytes + (last->data - last->bytes) + last->size : NULL;
@@ -71,8 +71,8 @@ static char *reserve_in_queue(oklo_stream *stream, size_t size, size_t least) {
 
 static void retire(oklo_stream *stream, segment *done) {
     oklo_stream_hub *hub = stream->hub;
-    stream->backlog->queue_memory -= done->memory;
-    stream->backlog->files -= !done->data;
+    stream->buffers->queue_memory -= done->memory;
+    stream->buffers->files -= !done->data;
     hub->files -= !done->data;
     oklo_list_remove(&done->link);
     if (!done->release) {
@@ -80,22 +80,23 @@ static void retire(oklo_stream *stream, segment *done) {
         return;
     }
     oklo_list_append(&hub->released, &done->link);
-    oklo_stream_schedule_chores(hub);
+    oklo_stream_schedule_end_of_turn(hub);
 }
 
 static void commit_in_queue(oklo_stream *stream, size_t size) {
-    segment *last = segment_of(stream->backlog->output.previous);
+    segment *last = segment_of(stream->buffers->output.previous);
     last->size += size;
     last->room -= size;
-    stream->backlog->waiting += size;
-    stream->backlog->copied += size;
+    stream->buffers->queued += size;
+    stream->buffers->copied += size;
     if (!last->size)
         retire(stream, last);
 }
 
 static void enqueue_copy(oklo_stream *stream, const char *data, size_t size, size_t least) {
-    char *space =
-        size && !stream->ended && !stream->reason ? reserve_in_queue(stream, size, least) : NULL;
+    char *space = size && stream->output != OKLO_OUTPUT_DROPPED
+                      ? reserve_in_queue(stream, size, least)
+                      : NULL;
     if (!space)
         return;
     memcpy(space, data, size);
@@ -103,15 +104,15 @@ static void enqueue_copy(oklo_stream *stream, const char *data, size_t size, siz
 }
 
 static void dequeue(oklo_stream *stream, uint64_t size) {
-    oklo_backlog *backlog = stream->backlog;
-    backlog->waiting -= size;
+    oklo_stream_buffers *buffers = stream->buffers;
+    buffers->queued -= size;
     while (size) {
-        segment *first = segment_of(backlog->output.next);
+        segment *first = segment_of(buffers->output.next);
         uint64_t taken = OKLO_MIN(size, first->size);
         size -= taken;
         first->size -= taken;
         first->offset += taken;
-        backlog->copied -= first->is_copy ? (size_t)taken : 0;
+        buffers->copied -= first->is_copy ? (size_t)taken : 0;
         if (!first->size)
             retire(stream, first);
         else if (first->data)
@@ -119,13 +120,15 @@ static void dequeue(oklo_stream *stream, uint64_t size) {
     }
 }
 
-void oklo_stream_drop_output(oklo_stream *stream) {
+void oklo_stream_drop_output(oklo_stream *stream, int reason) {
     oklo_stream_hub *hub = stream->hub;
+    stream->output = OKLO_OUTPUT_DROPPED;
+    stream->reason = reason;
     if (hub->writer == stream)
-        hub->gathered = hub->gather_limit = 0;
-    if (stream->backlog) {
-        dequeue(stream, stream->backlog->waiting);
-        stream->backlog->blocked = false;
+        hub->unsent_shared = hub->quick_limit = 0;
+    if (stream->buffers) {
+        dequeue(stream, stream->buffers->queued);
+        stream->buffers->blocked = false;
     }
 }
 
@@ -141,13 +144,13 @@ void oklo_stream_run_releases(oklo_stream_hub *hub) {
 
 /* ---- Sending ---- */
 
-static OKLO_NOINLINE ssize_t send_by_transport(const oklo_backlog *backlog,
+static OKLO_NOINLINE ssize_t send_by_transport(const oklo_stream_buffers *buffers,
                                                const struct iovec *parts, int count) {
     size_t total = 0;
     for (int i = 0; i < count; i++) {
         for (size_t done = 0; done < parts[i].iov_len;) {
-            ssize_t sent = backlog->transport->write(
-                backlog->session, (const char *)parts[i].iov_base + done, parts[i].iov_len - done);
+            ssize_t sent = buffers->transport->write(
+                buffers->session, (const char *)parts[i].iov_base + done, parts[i].iov_len - done);
             if (sent < 0)
                 return total && oklo_stream_would_block(sent) ? (ssize_t)total : sent;
             done += (size_t)sent;
@@ -159,7 +162,7 @@ static OKLO_NOINLINE ssize_t send_by_transport(const oklo_backlog *backlog,
 
 static ssize_t send_parts(oklo_stream *stream, const struct iovec *parts, int count, bool more) {
     if (oklo_stream_transport(stream))
-        return send_by_transport(stream->backlog, parts, count);
+        return send_by_transport(stream->buffers, parts, count);
     if (stream->is_shared)
         return oklo_shared_write(stream->watcher.fd, parts, count);
     if (stream->is_socket)
@@ -170,18 +173,15 @@ static ssize_t send_parts(oklo_stream *stream, const struct iovec *parts, int co
 /* Notes what became of a send that fell short, and returns how much of it did go. */
 static size_t sent_short(oklo_stream *stream, ssize_t result) {
     if (result >= 0 || oklo_stream_would_block(result)) {
-        if (oklo_stream_need_backlog(stream))
-            stream->backlog->blocked = true;
+        if (oklo_stream_need_buffers(stream))
+            stream->buffers->blocked = true;
         return result > 0 && !stream->ended ? (size_t)result : 0;
     }
     /* A peer that hangs up may have said why first, so the stream lives on to read that. */
-    if (result != -EPIPE && result != -ECONNRESET) {
+    if (result == -EPIPE || result == -ECONNRESET)
+        oklo_stream_drop_output(stream, (int)result);
+    else
         oklo_stream_end(stream, (int)result, true);
-        return 0;
-    }
-    stream->reason = (int)result;
-    stream->output_closed = true;
-    oklo_stream_drop_output(stream);
     return 0;
 }
 
@@ -202,7 +202,7 @@ static OKLO_NOINLINE size_t send_file_by_copy(oklo_stream *stream, const segment
 }
 
 static size_t send_file(oklo_stream *stream, const segment *first) {
-    size_t size = (size_t)OKLO_MIN(first->size, TURN_SHARE);
+    size_t size = (size_t)OKLO_MIN(first->size, MAX_PER_TURN);
     ssize_t result = -ENOSYS;
     if (stream->is_socket && !stream->is_shared && !oklo_stream_transport(stream))
         result = oklo_socket_send_file(stream->watcher.fd, first->file, first->offset, size);
@@ -212,122 +212,131 @@ static size_t send_file(oklo_stream *stream, const segment *first) {
 }
 
 static size_t send_segments(oklo_stream *stream) {
-    struct iovec parts[MOST_PARTS];
+    struct iovec parts[MAX_PARTS];
     int count = 0;
     size_t total = 0;
     bool file_follows = false;
-    OKLO_LIST_EACH (link, &stream->backlog->output) {
+    OKLO_LIST_EACH (link, &stream->buffers->output) {
         const segment *next = segment_of(link);
         file_follows = !next->data;
-        if (file_follows || count == MOST_PARTS || total >= TURN_SHARE)
+        if (file_follows || count == MAX_PARTS || total >= MAX_PER_TURN)
             break;
-        size_t size = (size_t)OKLO_MIN(next->size, TURN_SHARE);
+        size_t size = (size_t)OKLO_MIN(next->size, MAX_PER_TURN);
         parts[count++] = (struct iovec){(void *)next->data, size};
         total += size;
     }
     if (!count)
-        return send_file(stream, segment_of(stream->backlog->output.next));
+        return send_file(stream, segment_of(stream->buffers->output.next));
     return bytes_sent(stream, send_parts(stream, parts, count, file_follows), total);
 }
 
 static void send_queue(oklo_stream *stream) {
-    oklo_backlog *backlog = stream->backlog;
+    oklo_stream_buffers *buffers = stream->buffers;
     size_t total = 0;
-    while (backlog->waiting && !backlog->blocked) {
+    while (buffers->queued && !buffers->blocked) {
         size_t sent = send_segments(stream);
         dequeue(stream, sent);
         total += sent;
-        backlog->blocked |= total >= TURN_SHARE && backlog->waiting;
+        buffers->blocked |= total >= MAX_PER_TURN && buffers->queued;
     }
     if (!total || stream->ended)
         return;
     oklo_stream_note_traffic(stream, total);
-    stream->hub->burst += stream->hub->writer == stream ? total : 0;
-    backlog->progressed_at = oklo_loop_now(stream->hub->loop);
+    stream->hub->sent_this_turn += stream->hub->writer == stream ? total : 0;
+    buffers->progressed_at = oklo_loop_now(stream->hub->loop);
     stream->postponed = false;
     /* The peer's silence counts only from when it has had everything. */
     oklo_stream_extend_read_timeout(stream);
 }
 
 static bool is_backed_up(const oklo_stream *stream) {
-    return stream->backlog && (stream->backlog->waiting || stream->backlog->blocked);
+    return stream->buffers && (stream->buffers->queued || stream->buffers->blocked);
 }
 
-/* Sends the gathered bytes, then `data`, or queues them. The stream must be the writer. */
-static void send_gathered(oklo_stream *stream, const char *data, size_t size) {
+/* Sends the shared buffer, then `data`, or queues them. The stream must be the writer. */
+static void send_shared(oklo_stream *stream, const char *data, size_t size) {
     oklo_stream_hub *hub = stream->hub;
-    size_t gathered = hub->gathered;
+    size_t shared = hub->unsent_shared;
     size_t sent = 0;
-    hub->gathered = 0;
+    hub->unsent_shared = 0;
     if (!is_backed_up(stream)) {
-        struct iovec parts[2] = {{hub->output, gathered},
-                                 {(void *)data, OKLO_MIN(size, TURN_SHARE)}};
+        struct iovec parts[2] = {{hub->output, shared},
+                                 {(void *)data, OKLO_MIN(size, MAX_PER_TURN)}};
         /* Before a close, saying that more follows lets the FIN share the last packet. */
-        ssize_t result = send_parts(stream, parts, size ? 2 : 1, stream->output_closed);
-        sent = bytes_sent(stream, result, gathered + parts[1].iov_len);
-        hub->burst += sent;
+        ssize_t result =
+            send_parts(stream, parts, size ? 2 : 1, oklo_stream_output_is_closed(stream));
+        sent = bytes_sent(stream, result, shared + parts[1].iov_len);
+        hub->sent_this_turn += sent;
         oklo_stream_note_traffic(stream, sent);
         if (sent && !stream->own_deadline)
             oklo_stream_extend_read_timeout(stream);
     }
-    if (sent < gathered)
-        enqueue_copy(stream, hub->output + sent, gathered - sent, SMALLEST_COPY);
-    sent -= OKLO_MIN(sent, gathered);
+    if (sent < shared)
+        enqueue_copy(stream, hub->output + sent, shared - sent, MIN_COPY);
+    sent -= OKLO_MIN(sent, shared);
     if (sent < size)
-        enqueue_copy(stream, data + sent, size - sent, SMALLEST_COPY);
+        enqueue_copy(stream, data + sent, size - sent, MIN_COPY);
 }
 
 void oklo_stream_keep_unsent(oklo_stream *stream, ssize_t result) {
-    size_t gathered = stream->hub->gathered;
-    stream->hub->gathered = 0;
+    size_t shared = stream->hub->unsent_shared;
+    stream->hub->unsent_shared = 0;
     size_t sent = sent_short(stream, result);
-    enqueue_copy(stream, stream->hub->output + sent, gathered - sent, SMALLEST_COPY);
+    enqueue_copy(stream, stream->hub->output + sent, shared - sent, MIN_COPY);
+}
+
+static void make_full(oklo_stream *stream) {
+    if (stream->output == OKLO_OUTPUT_OPEN && oklo_stream_need_buffers(stream))
+        stream->output = OKLO_OUTPUT_FULL;
 }
 
 void oklo_stream_flush(oklo_stream *stream) {
-    if (stream->hub->writer == stream && stream->hub->gathered)
-        send_gathered(stream, NULL, 0);
-    if (oklo_stream_waiting(stream)) {
+    if (stream->hub->writer == stream && stream->hub->unsent_shared)
+        send_shared(stream, NULL, 0);
+    if (oklo_stream_queued(stream)) {
         send_queue(stream);
-        stream->full |= oklo_stream_waiting(stream) >= OKLO_STREAM_BUFFER_SIZE;
+        if (oklo_stream_queued(stream) >= OKLO_STREAM_BUFFER_SIZE)
+            make_full(stream);
     }
 }
 
 /* ---- Writing ---- */
 
-/* Makes the stream the one whose output is being gathered, unless it takes no more. */
+/* Makes the stream the one whose output goes into the shared buffer, unless it takes no more. */
 static int become_writer(oklo_stream *stream) {
     oklo_stream_hub *hub = stream->hub;
-    if (stream->output_closed)
+    if (oklo_stream_output_is_closed(stream))
         return -EPIPE;
-    if (stream->backlog && !stream->limit_waived &&
-        stream->backlog->copied >=
+    if (stream->buffers && !stream->limit_waived &&
+        stream->buffers->copied >=
             OKLO_OR_DEFAULT(stream->handler->output_limit, DEFAULT_OUTPUT_LIMIT))
         return -ENOBUFS;
     if (hub->writer == stream)
         return 0;
     if (hub->writer)
-        oklo_stream_settle(hub->writer);
+        oklo_stream_update(hub->writer);
     if (!hub->current)
-        oklo_stream_schedule_chores(hub);
+        oklo_stream_schedule_end_of_turn(hub);
     hub->writer = stream;
-    hub->burst = 0;
+    hub->sent_this_turn = 0;
     return 0;
 }
 
 /* After any write but the quick kind: decides whether the stream is full with `pending` more bytes,
- * and how much can be gathered before it must decide again. */
+ * and how much can be written before it must decide again. */
 static void update_fullness(oklo_stream *stream, size_t pending) {
     oklo_stream_hub *hub = stream->hub;
-    uint64_t waiting = oklo_stream_waiting(stream);
-    bool full = hub->burst >= TURN_SHARE || (waiting && stream->backlog->files >= FULL_FILES) ||
-                (waiting && waiting + hub->gathered + pending >= OKLO_STREAM_BUFFER_SIZE);
-    if (full && !stream->ended && oklo_stream_need_backlog(stream))
-        stream->full = true;
+    uint64_t queued = oklo_stream_queued(stream);
+    bool full = hub->sent_this_turn >= MAX_PER_TURN ||
+                (queued && stream->buffers->files >= FULL_FILES) ||
+                (queued && queued + hub->unsent_shared + pending >= OKLO_STREAM_BUFFER_SIZE);
+    if (full)
+        make_full(stream);
     size_t limit = OKLO_STREAM_BUFFER_SIZE;
-    if (waiting)
+    if (queued)
         limit = OKLO_MIN(limit, OKLO_OR_DEFAULT(stream->handler->output_limit, limit));
-    hub->gather_limit = stream->output_closed || waiting >= limit ? 0 : limit - (size_t)waiting;
+    hub->quick_limit =
+        oklo_stream_output_is_closed(stream) || queued >= limit ? 0 : limit - (size_t)queued;
 }
 
 /* A failed send is for on_close to report. Only running out of memory fails the write itself. */
@@ -340,36 +349,36 @@ static OKLO_NOINLINE int reserve_slowly(oklo_stream *stream, size_t size, char *
     int error = become_writer(stream);
     if (error)
         return error;
-    if (hub->gathered)
+    if (hub->unsent_shared)
         oklo_stream_flush(stream);
     update_fullness(stream, size);
-    if (stream->output_closed)
+    if (oklo_stream_output_is_closed(stream))
         return write_error(stream) ? -ENOMEM : -EPIPE;
     *space = size <= OKLO_STREAM_BUFFER_SIZE ? hub->output : reserve_in_queue(stream, size, 0);
-    hub->reserved_in_backlog = *space && *space != hub->output;
+    hub->reserved_in_queue = *space && *space != hub->output;
     return write_error(stream);
 }
 
 int oklo_stream_reserve(oklo_stream *stream, size_t size, char **space) {
     oklo_stream_hub *hub = stream->hub;
-    if (OKLO_UNLIKELY(hub->writer != stream || size >= hub->gather_limit - hub->gathered ||
-                      hub->gathered > hub->gather_limit))
+    if (OKLO_UNLIKELY(hub->writer != stream || size >= hub->quick_limit - hub->unsent_shared ||
+                      hub->unsent_shared > hub->quick_limit))
         return reserve_slowly(stream, size, space);
-    *space = hub->output + hub->gathered;
+    *space = hub->output + hub->unsent_shared;
     return 0;
 }
 
 static OKLO_NOINLINE void commit_slowly(oklo_stream *stream, size_t size) {
-    stream->hub->reserved_in_backlog = false;
+    stream->hub->reserved_in_queue = false;
     commit_in_queue(stream, size);
     update_fullness(stream, 0);
 }
 
 void oklo_stream_commit(oklo_stream *stream, size_t size) {
-    if (OKLO_UNLIKELY(stream->hub->reserved_in_backlog))
+    if (OKLO_UNLIKELY(stream->hub->reserved_in_queue))
         commit_slowly(stream, size);
     else
-        stream->hub->gathered += size;
+        stream->hub->unsent_shared += size;
 }
 
 /* Sends from the caller's memory, and copies only what the kernel leaves. */
@@ -377,13 +386,13 @@ static int write_at_once(oklo_stream *stream, const void *data, size_t size) {
     int error = become_writer(stream);
     if (error)
         return error;
-    send_gathered(stream, data, size);
+    send_shared(stream, data, size);
     update_fullness(stream, 0);
     return write_error(stream);
 }
 
 int oklo_stream_write(oklo_stream *stream, const void *data, size_t size) {
-    if (size >= WORTH_NOT_COPYING)
+    if (size >= MIN_DIRECT_WRITE)
         return write_at_once(stream, data, size);
     char *space;
     int error = oklo_stream_reserve(stream, size, &space);
@@ -399,9 +408,9 @@ static int write_borrowed(oklo_stream *stream, const segment *model) {
     int error = become_writer(stream);
     if (error)
         return error;
-    size_t gathered = hub->gathered;
-    hub->gathered = 0;
-    enqueue_copy(stream, hub->output, gathered, 0); /* Nothing can be added to it later. */
+    size_t shared = hub->unsent_shared;
+    hub->unsent_shared = 0;
+    enqueue_copy(stream, hub->output, shared, 0); /* Nothing can be added to it later. */
     segment *last = stream->ended ? NULL : enqueue(stream, model);
     if (!last)
         return -ENOMEM;
@@ -432,25 +441,24 @@ void oklo_stream_waive_limit(oklo_stream *stream, bool waived) {
 }
 
 uint64_t oklo_stream_write_count(const oklo_stream *stream) {
-    return oklo_stream_unsent(stream) + (stream->hub->writer == stream ? stream->hub->burst : 0);
+    return oklo_stream_unsent(stream) +
+           (stream->hub->writer == stream ? stream->hub->sent_this_turn : 0);
 }
 
 bool oklo_stream_is_writable(const oklo_stream *stream) {
-    return !stream->output_closed;
+    return !oklo_stream_output_is_closed(stream);
 }
 
 bool oklo_stream_is_full(const oklo_stream *stream) {
-    return stream->full || stream->output_closed;
+    return stream->output != OKLO_OUTPUT_OPEN;
 }
 
 void oklo_stream_request_drain(oklo_stream *stream) {
-    if (stream->output_closed || !oklo_stream_need_backlog(stream))
-        return;
-    stream->full = true;
-    oklo_stream_settle_soon(stream);
+    make_full(stream);
+    oklo_stream_update_soon(stream);
 }
 
 uint64_t oklo_stream_unsent(const oklo_stream *stream) {
     const oklo_stream_hub *hub = stream->hub;
-    return oklo_stream_waiting(stream) + (hub->writer == stream ? hub->gathered : 0);
+    return oklo_stream_queued(stream) + (hub->writer == stream ? hub->unsent_shared : 0);
 }

@@ -1,9 +1,10 @@
-/* The inside of a stream.
+/* The inside of a stream, for the files of this folder alone.
  *
  * An idle stream is one small struct. Bytes pass through two buffers that all of a loop's streams
- * share, and whatever cannot pass at once goes into a backlog that exists only while it is needed.
+ * share. Whatever cannot pass at once goes into the stream's own buffers, which exist only while
+ * they are needed. So output is first "unsent in the shared buffer", then "queued", then sent.
  *
- * Calls from the user only record what is wanted. oklo_stream_settle then does it: it sends, shuts
+ * Calls from the user only record what is wanted. oklo_stream_update then does it: it sends, shuts
  * down and sets what the loop watches for, and never calls the user. */
 #ifndef OKLO_NET_STREAM_STREAM_STATE_PRIVATE_H
 #define OKLO_NET_STREAM_STREAM_STATE_PRIVATE_H
@@ -13,21 +14,22 @@
 
 enum {
     OKLO_STREAM_READ_AHEAD = 4096, /* A paused stream reads while it holds less than this. */
-    OKLO_STREAM_LAG_UNIT = 512,
-    OKLO_STREAM_MAX_LAG = 4095
+    OKLO_STREAM_LAG_UNIT = 64,
+    OKLO_STREAM_MAX_LAG = 1023
 };
 
-typedef struct oklo_backlog {
+/* What only a busy stream needs. A transport's session is here too, since it buffers as well. */
+typedef struct oklo_stream_buffers {
     oklo_stream *stream;
-    oklo_task owed_callbacks; /* Calls on_drain, or offers held input, without an event. */
+    oklo_task deferred; /* Calls on_drain, or offers unread input, without an event. */
 
     oklo_buffer input;
-    size_t input_used;  /* From its front. The rest is "held". */
-    bool input_is_lent; /* To on_data, which is running. */
-    int input_error;    /* What ends the stream once the held input has been offered. */
+    size_t input_used;  /* Counted from its front. The rest is unread. */
+    bool input_is_lent; /* on_data is running, and has been given it. */
+    int input_error;    /* What ends the stream once the unread input has been offered. */
 
     oklo_link output;    /* Segments; see stream_output.c. */
-    uint64_t waiting;    /* Bytes in them. */
+    uint64_t queued;     /* Bytes in them. */
     size_t copied;       /* Those of the bytes that are in our own memory. */
     size_t queue_memory; /* All that the segments take up. */
     size_t files;        /* The segments that keep a file open. */
@@ -35,37 +37,53 @@ typedef struct oklo_backlog {
     oklo_timer write_timer;
     oklo_time progressed_at; /* The write timeout counts from here. */
 
-    size_t charged; /* To the stream's group. */
+    size_t charged; /* The memory that the stream's group has been told of. */
     oklo_link stalled_link;
 
     const oklo_transport *transport;
     void *session;
     unsigned handshake_wants; /* The readiness that the handshake waits for; 0 once it is done. */
-} oklo_backlog;
+} oklo_stream_buffers;
 
 /* What a loop's streams share. */
 typedef struct oklo_stream_hub {
     oklo_resource resource;
     oklo_loop *loop;
-    oklo_stream *current; /* The stream whose callbacks are running. It is settled after them. */
+    oklo_stream *current; /* The stream whose callbacks are running. It is updated after them. */
 
-    /* `output` holds `gathered` bytes of one stream's, which follow any in its backlog. */
+    /* `output` holds `unsent_shared` bytes of one stream's, which follow any in its queue. */
     oklo_stream *writer;
-    size_t gathered;
-    size_t gather_limit;      /* Up to here, a write needs no other check. */
-    size_t burst;             /* Bytes sent since the stream became the writer. */
-    bool reserved_in_backlog; /* The space that awaits a commit was too large for `output`. */
+    size_t unsent_shared;
+    size_t quick_limit;     /* Up to here, a write needs no other check. */
+    size_t sent_this_turn;  /* Bytes sent since the stream became the writer. */
+    bool reserved_in_queue; /* The space that awaits a commit was too large for `output`. */
 
-    oklo_task chores;   /* Settles the writer, and calls back for these two lists. */
-    oklo_link released; /* Segments that have been sent or dropped. */
-    oklo_link ended;    /* Streams that await on_close. */
-    oklo_backlog *spare;
+    oklo_task end_of_turn; /* Updates the writer, and calls back for these two lists. */
+    oklo_link released;    /* Segments that have been sent or dropped. */
+    oklo_link ended;       /* Streams that await on_close. */
+    oklo_stream_buffers *spare;
     size_t grouped, files; /* Streams that are in a group; files that all streams have queued. */
 
     char output[OKLO_STREAM_BUFFER_SIZE];
     char input[OKLO_STREAM_BUFFER_SIZE];
 } oklo_stream_hub;
 
+/* Each direction only moves down its list, except that full output becomes open again. */
+enum {
+    OKLO_INPUT_OPEN,
+    OKLO_INPUT_END_PENDING, /* The peer's end has been read, and on_end is still to be called. */
+    OKLO_INPUT_ENDED
+};
+
+enum {
+    OKLO_OUTPUT_OPEN,
+    OKLO_OUTPUT_FULL,        /* Writes are still taken, and on_drain is pending. */
+    OKLO_OUTPUT_END_PENDING, /* No more writes are taken. The end follows what is unsent. */
+    OKLO_OUTPUT_ENDED,       /* The end has been sent. */
+    OKLO_OUTPUT_DROPPED      /* A send has failed, or the whole stream has ended. */
+};
+
+/* With its place in the loop's table it must fit in 128 bytes. Three bits are free. */
 struct oklo_stream {
     union {
         oklo_watcher watcher;
@@ -75,28 +93,29 @@ struct oklo_stream {
     oklo_stream_hub *hub;
     const oklo_stream_handler *handler;
     void *context;
-    oklo_backlog *backlog;
-    int reason; /* Why it has ended; or why a send failed, while the last input is still read. */
+    oklo_stream_buffers *buffers;
+    int reason; /* Why the output was dropped, for on_close. */
 
-    unsigned is_socket : 1, background : 1;
-    unsigned is_shared : 1;    /* Others may expect it to block, as with standard output. */
-    unsigned from_parent : 1;  /* It came through a fork, so the connection is not ours alone. */
-    unsigned own_deadline : 1; /* The read deadline is the owner's, not the read timeout's. */
-    unsigned is_patient : 1;   /* Its timeouts default to none, as for a child's pipes. */
+    unsigned output : 3; /* An OKLO_OUTPUT_ state. */
     unsigned paused : 1;
-    unsigned redeliver : 1;     /* Unused input is to be offered again without waiting for more. */
-    unsigned input_ended : 1;   /* The peer's end has been read... */
-    unsigned end_delivered : 1; /* ...and on_end has been called. */
-    unsigned full : 1;          /* on_drain is owed. */
-    unsigned output_closed : 1; /* No more writes are taken... */
-    unsigned output_ended : 1;  /* ...and the end has been sent. */
-    unsigned closing : 1;       /* The user has let go: input is discarded. */
-    unsigned ended : 1;         /* The descriptor is closed. */
-    unsigned limit_waived : 1;  /* Writes are taken past output_limit. */
-    unsigned postponed : 1;     /* A timeout has been put off once because the loop stalled. */
-    unsigned end_guarded : 1;   /* See oklo_stream_guard_end. */
-    unsigned marked : 1;        /* For the owner, who may keep no other state for an idle stream. */
-    unsigned lag : 12;          /* In lag units; see oklo_stream_lag. */
+    unsigned closing : 1;   /* oklo_stream_close has been called, so input is discarded. */
+    unsigned ended : 1;     /* The descriptor is closed, and on_close is pending. */
+    unsigned input : 2;     /* An OKLO_INPUT_ state. */
+    unsigned redeliver : 1; /* Unread input is to be offered again without waiting for more. */
+
+    /* What kind of descriptor it has. */
+    unsigned is_socket : 1;
+    unsigned is_shared : 1;   /* Others may expect it to block, as with standard output. */
+    unsigned from_parent : 1; /* It came through a fork, so the connection is not ours alone. */
+
+    /* Its deadlines. */
+    unsigned no_default_timeouts : 1; /* As for a child's pipes. */
+    unsigned own_deadline : 1; /* The read deadline is the owner's, not the read timeout's. */
+    unsigned postponed : 1;    /* A timeout has been put off once because the loop stalled. */
+
+    /* What its owner has set; see stream_private.h. */
+    unsigned background : 1, limit_waived : 1, end_guarded : 1, marked : 1;
+    unsigned lag : 10; /* In units of OKLO_STREAM_LAG_UNIT. */
 };
 
 /* oklo_stream_open for O_RDONLY, O_WRONLY or O_RDWR, whatever the descriptor would allow. */
@@ -106,23 +125,23 @@ int oklo_stream_open_for(oklo_stream **stream, oklo_loop *loop, int fd, int acce
 extern const oklo_stream_handler oklo_stream_no_handler;
 /* Makes a stream that begins as a copy of `model`, and watches `fd`. */
 int oklo_stream_start(oklo_stream **stream, oklo_loop *loop, int fd, const oklo_stream *model);
-void oklo_stream_settle(oklo_stream *stream);
+void oklo_stream_update(oklo_stream *stream);
 /* Closes the descriptor, and queues on_close. Harmless on a stream that has ended. */
 void oklo_stream_end(oklo_stream *stream, int reason, bool reset);
 /* Has a read deadline that is running wait for at least a whole read timeout from now. */
 void oklo_stream_extend_read_timeout(oklo_stream *stream);
 
 oklo_stream_hub *oklo_stream_hub_of(oklo_loop *loop);
-void oklo_stream_schedule_chores(oklo_stream_hub *hub);
-/* Returns NULL, and ends the stream, if there is no memory for one. */
-oklo_backlog *oklo_stream_need_backlog(oklo_stream *stream);
-void oklo_stream_stop_backlog_callbacks(oklo_stream *stream);
-void oklo_stream_give_up_backlog(oklo_stream *stream);
+void oklo_stream_schedule_end_of_turn(oklo_stream_hub *hub);
+/* Returns NULL, and ends the stream, if there is no memory for them. */
+oklo_stream_buffers *oklo_stream_need_buffers(oklo_stream *stream);
+void oklo_stream_stop_buffer_callbacks(oklo_stream *stream);
+void oklo_stream_release_buffers(oklo_stream *stream);
 
-/* These go round any change of the handler's group. */
+/* A change of group is a leave under the old handler, then a join under the new one. */
 void oklo_stream_join_group(oklo_stream *stream);
 void oklo_stream_leave_group(oklo_stream *stream);
-/* Tells the group what the backlog now holds. */
+/* Tells the group what the stream's buffers hold. */
 void oklo_stream_charge(oklo_stream *stream);
 /* For when the group's memory is high. If the answer is no, the stream is stalled. */
 bool oklo_stream_ask_to_read(oklo_stream *stream);
@@ -135,31 +154,36 @@ static inline void oklo_stream_note_traffic(oklo_stream *stream, size_t size) {
 
 /* `count` is the result of a read into the shared buffer. */
 void oklo_stream_take_input(oklo_stream *stream, ssize_t count);
-void oklo_stream_deliver_held(oklo_stream *stream);
+void oklo_stream_deliver_unread(oklo_stream *stream);
 
-/* `result` is that of a send of the gathered bytes which did not take them all. */
+/* `result` is that of a send of the shared buffer which did not take it all. */
 void oklo_stream_keep_unsent(oklo_stream *stream, ssize_t result);
-/* Sends what is gathered and queued, as far as the kernel takes it. */
+/* Sends the shared buffer and the queue, as far as the kernel takes it. */
 void oklo_stream_flush(oklo_stream *stream);
-void oklo_stream_drop_output(oklo_stream *stream);
+void oklo_stream_drop_output(oklo_stream *stream, int reason);
 void oklo_stream_run_releases(oklo_stream_hub *hub);
 
-/* A stream that is inside a callback, or has gathered output, is about to be settled anyway. */
-static inline void oklo_stream_settle_soon(oklo_stream *stream) {
+/* A stream that is inside a callback, or has output in the shared buffer, is about to be updated
+ * anyway. */
+static inline void oklo_stream_update_soon(oklo_stream *stream) {
     if (stream != stream->hub->current && stream != stream->hub->writer)
-        oklo_stream_settle(stream);
+        oklo_stream_update(stream);
 }
 
-static inline size_t oklo_stream_held(const oklo_stream *stream) {
-    return stream->backlog ? stream->backlog->input.size - stream->backlog->input_used : 0;
+static inline size_t oklo_stream_unread(const oklo_stream *stream) {
+    return stream->buffers ? stream->buffers->input.size - stream->buffers->input_used : 0;
 }
 
-static inline uint64_t oklo_stream_waiting(const oklo_stream *stream) {
-    return stream->backlog ? stream->backlog->waiting : 0;
+static inline uint64_t oklo_stream_queued(const oklo_stream *stream) {
+    return stream->buffers ? stream->buffers->queued : 0;
 }
 
 static inline const oklo_transport *oklo_stream_transport(const oklo_stream *stream) {
-    return stream->backlog ? stream->backlog->transport : NULL;
+    return stream->buffers ? stream->buffers->transport : NULL;
+}
+
+static inline bool oklo_stream_output_is_closed(const oklo_stream *stream) {
+    return stream->output >= OKLO_OUTPUT_END_PENDING;
 }
 
 static inline bool oklo_stream_can_deliver(const oklo_stream *stream) {
@@ -167,7 +191,8 @@ static inline bool oklo_stream_can_deliver(const oklo_stream *stream) {
 }
 
 static inline bool oklo_stream_puts_input_first(const oklo_stream *stream) {
-    return stream->handler->input_before_failure && !stream->closing && !stream->end_delivered;
+    return stream->handler->input_before_failure && !stream->closing &&
+           stream->input != OKLO_INPUT_ENDED;
 }
 
 static inline bool oklo_stream_would_block(ssize_t result) {
@@ -175,7 +200,7 @@ static inline bool oklo_stream_would_block(ssize_t result) {
 }
 
 static inline oklo_time oklo_stream_default_timeout(const oklo_stream *stream) {
-    return stream->is_patient ? OKLO_NEVER : 60 * OKLO_SECOND;
+    return stream->no_default_timeouts ? OKLO_NEVER : 60 * OKLO_SECOND;
 }
 
 static inline oklo_time oklo_stream_read_timeout(const oklo_stream *stream) {
