@@ -1,14 +1,9 @@
 /* The event loop: wait in the demultiplexer, dispatch what is ready, and go round again. */
 #include "loop_private.h"
 
-#include "support/platform_private.h"
-
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
-/* ---- One turn ---- */
+/* ---- Waiting ---- */
 
 static bool has_tasks(const oklo_loop *loop) {
     return !oklo_list_is_empty(&loop->tasks) || !oklo_list_is_empty(&loop->last_tasks);
@@ -28,16 +23,6 @@ static int to_milliseconds(oklo_time duration) {
     return (int)((duration + OKLO_MILLISECOND - 1) / OKLO_MILLISECOND);
 }
 
-/* A full batch means that more descriptors may be ready. Timers wait for those, so that a peer
- * whose bytes have arrived is not timed out; but only for as many batches as could hold them all,
- * or a busy loop would never fire one. kqueue may report each descriptor twice, hence the 2. */
-static bool timers_must_wait(oklo_loop *loop, int ready_count) {
-    if (ready_count == OKLO_BATCH && ++loop->full_batches * OKLO_BATCH < 2 * loop->watchers.count)
-        return true;
-    loop->full_batches = 0;
-    return false;
-}
-
 /* Sleeps in the demultiplexer until a descriptor is ready, a timer is due or *limit has passed, and
  * takes the time spent off *limit. Returns how many descriptors are ready, or an error. */
 static int wait_for_events(oklo_loop *loop, oklo_time *limit) {
@@ -49,44 +34,44 @@ static int wait_for_events(oklo_loop *loop, oklo_time *limit) {
     oklo_time woke = oklo_loop_read_clock(loop);
     demultiplexer->ready_count = count;
     loop->turn++;
+    loop->woke_at = woke;
     if (*limit != OKLO_NEVER) {
         /* A wait that ran out counts in full, even if a replaced clock stood still. */
         oklo_time waited = OKLO_MAX(woke - slept, count == 0 ? timeout : 0);
         *limit -= OKLO_MIN(waited, *limit);
     }
+    if (!oklo_list_is_empty(&loop->hooks[OKLO_AFTER_WAIT]))
+        oklo_hooks_run(loop, OKLO_AFTER_WAIT);
     return count;
 }
+
+/* A signal is no error, and nor is a backend's having had to forget what it was watching. */
+static int recover_from_wait(oklo_loop *loop, int error) {
+    loop->stalls.turn_length = OKLO_NEVER;
+    if (error == -ESTALE)
+        return oklo_watchers_register_all(loop);
+    return error == -EINTR ? 0 : error;
+}
+
+/* ---- One turn ---- */
 
 /* The whole pattern: wait, then call the handlers of what is ready, the timers that are due and the
  * deferred tasks. Returns 1 if anything happened, 0 if not, or an error. The clock must just have
  * been read, as it has again on return. */
 static int turn(oklo_loop *loop, oklo_time *limit) {
-    int count = wait_for_events(loop, limit);
-    oklo_time woke = loop->now;
-    if (!oklo_list_is_empty(&loop->hooks[OKLO_AFTER_WAIT]))
-        oklo_hooks_run(loop, OKLO_AFTER_WAIT);
-    loop->turn_length = OKLO_NEVER;
-    if (count == -ESTALE) /* The backend has had to forget what it was watching. */
-        return oklo_watchers_register_all(loop);
-    if (count < 0)
-        return count == -EINTR ? 0 : count;
+    int ready_count = wait_for_events(loop, limit);
+    if (ready_count < 0)
+        return recover_from_wait(loop, ready_count);
 
-    bool happened = count || loop->watchers.file_count;
-    oklo_watchers_dispatch(loop);
-    if (loop->watchers.file_count)
-        oklo_watchers_dispatch_files(loop);
-    /* Only timers that were due on waking. A timeout that has fallen due since may be for bytes
-     * that have arrived since, and the next wait will find those first. */
-    if (!timers_must_wait(loop, count))
-        happened |= oklo_timers_expire(loop, woke);
+    bool happened = oklo_watchers_dispatch(loop);
+    if (!oklo_stalls_delay_timers(&loop->stalls, ready_count, loop->watchers.count))
+        happened |= oklo_timers_expire(loop, loop->woke_at);
     if (has_tasks(loop)) {
         oklo_tasks_run(loop);
         happened = true;
     }
 
-    oklo_time ended = oklo_loop_read_clock(loop);
-    loop->turn_length = ended - woke;
-    loop->recovered_at = OKLO_MAX(loop->recovered_at, ended + loop->turn_length);
+    oklo_stalls_note_turn(&loop->stalls, loop->woke_at, oklo_loop_read_clock(loop));
     return happened;
 }
 
@@ -146,14 +131,7 @@ void oklo_loop_release(oklo_loop *loop) {
     loop->holds--;
 }
 
-/* ---- Clock and memory ---- */
-
-static oklo_time read_monotonic_clock(void *context) {
-    (void)context;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (oklo_time)now.tv_sec * OKLO_SECOND + (oklo_time)now.tv_nsec;
-}
+/* ---- The clock ---- */
 
 oklo_time oklo_loop_now(const oklo_loop *loop) {
     return OKLO_LIKELY(loop->in_turn) ? loop->now : oklo_loop_peek_clock(loop);
@@ -165,87 +143,6 @@ oklo_time oklo_loop_peek_clock(const oklo_loop *loop) {
 
 oklo_time oklo_loop_read_clock(oklo_loop *loop) {
     return loop->now = oklo_loop_peek_clock(loop);
-}
-
-static void *reallocate_with_libc(void *context, void *block, size_t size) {
-    (void)context;
-    if (size)
-        return realloc(block, size);
-    free(block);
-    return NULL;
-}
-
-void *oklo_loop_reallocate(oklo_loop *loop, void *block, size_t size) {
-    return loop->allocator.reallocate(loop->allocator.context, block, size ? size : 1);
-}
-
-void *oklo_loop_allocate(oklo_loop *loop, size_t size) {
-    void *block = oklo_loop_reallocate(loop, NULL, size);
-    return block ? memset(block, 0, size) : NULL;
-}
-
-void oklo_loop_free(oklo_loop *loop, void *block) {
-    if (block)
-        loop->allocator.reallocate(loop->allocator.context, block, 0);
-}
-
-/* ---- Beginning and end ---- */
-
-static int open_kernel_state(oklo_loop *loop) {
-    int error = loop->demultiplexer.backend->open(&loop->demultiplexer);
-    return error ? error : oklo_wakeup_open(loop);
-}
-
-int oklo_loop_create(oklo_loop **result, const oklo_loop_options *options) {
-    oklo_loop_options given = options ? *options : (oklo_loop_options){0};
-    oklo_allocator allocator = {OKLO_OR_DEFAULT(given.allocator.reallocate, reallocate_with_libc),
-                                given.allocator.context};
-    *result = NULL;
-    const oklo_backend *backend = oklo_backend_choose(given.backend);
-    if (!backend)
-        return OKLO_EBACKEND;
-    oklo_loop *loop = allocator.reallocate(allocator.context, NULL, sizeof *loop);
-    if (!loop)
-        return -ENOMEM;
-
-    memset(loop, 0, sizeof *loop);
-    loop->allocator = allocator;
-    loop->keeps_spares = !oklo_memory_is_checked();
-    loop->clock.read = OKLO_OR_DEFAULT(given.clock.read, read_monotonic_clock);
-    loop->clock.context = given.clock.context;
-    loop->turn = 1; /* 0 stands for none. */
-    loop->demultiplexer.backend = backend;
-    loop->demultiplexer.loop = loop;
-    loop->wakeup.fds[0] = -1;
-    loop->wheel.now = oklo_loop_read_clock(loop);
-    loop->wheel.next = OKLO_NEVER;
-    oklo_list_init(&loop->wheel.due);
-    oklo_list_init(&loop->tasks);
-    oklo_list_init(&loop->last_tasks);
-    oklo_list_init(&loop->hooks[OKLO_BEFORE_WAIT]);
-    oklo_list_init(&loop->hooks[OKLO_AFTER_WAIT]);
-    oklo_list_init(&loop->resources);
-
-    int error = open_kernel_state(loop);
-    if (error)
-        oklo_loop_destroy(loop);
-    else
-        *result = loop;
-    return error;
-}
-
-void oklo_loop_destroy(oklo_loop *loop) {
-    if (!loop)
-        return;
-    loop->closing = true;
-    while (oklo_resources_cancel(loop) || oklo_posts_deliver(loop))
-        continue;
-    oklo_resources_free(loop);
-    oklo_wakeup_close(loop);
-    loop->demultiplexer.backend->close(&loop->demultiplexer);
-    oklo_loop_free(loop, loop->watchers.by_fd);
-    oklo_loop_free(loop, loop->watchers.files);
-    oklo_loop_free(loop, loop);
 }
 
 /* ---- Living in a host ---- */
@@ -262,21 +159,4 @@ size_t oklo_loop_descriptors(const oklo_loop *loop, const struct pollfd **descri
 int oklo_loop_timeout(oklo_loop *loop) {
     oklo_loop_read_clock(loop);
     return to_milliseconds(time_until_work(loop));
-}
-
-int oklo_loop_after_fork(oklo_loop *loop) {
-    /* The backend goes first: stopping a watcher on a shared epoll would stop the parent's too. */
-    loop->demultiplexer.backend->close(&loop->demultiplexer);
-    loop->demultiplexer.ready_count = 0;    /* The fork may have come in the middle of a batch. */
-    atomic_store(&loop->wakeup.posting, 0); /* The threads that were posting do not exist here. */
-    oklo_wakeup_close(loop);
-    int error = open_kernel_state(loop);
-    if (!error)
-        error = oklo_watchers_register_all(loop);
-    int resource_error = oklo_resources_after_fork(loop);
-    if (error)
-        return error;
-    if (atomic_load(&loop->wakeup.posts))
-        oklo_loop_wake(loop);
-    return resource_error;
 }

@@ -4,6 +4,7 @@
 
 #include "backend/backend_private.h"
 #include "resource_private.h"
+#include "stall_private.h"
 
 #include <stdatomic.h>
 
@@ -38,12 +39,10 @@ typedef struct oklo_wakeup {
 } oklo_wakeup;
 
 struct oklo_loop {
-    oklo_time now;          /* The last reading of the clock. */
-    oklo_time recovered_at; /* See oklo_timer_postpone_for_stall. */
-    oklo_time turn_length;  /* See oklo_loop_last_turn_length. */
-    uint64_t turn;          /* It goes up as each wait ends. */
-    size_t holds;           /* What keeps it alive: holds, and foreground watchers and timers. */
-    size_t full_batches;    /* Turns in a row that left ready descriptors for the next. */
+    oklo_time now;     /* The last reading of the clock. */
+    oklo_time woke_at; /* When the last wait ended. */
+    uint64_t turn;     /* It goes up as each wait ends. */
+    size_t holds;      /* What keeps it alive: holds, and foreground watchers and timers. */
     bool in_turn, stopping;
     bool closing;      /* Being destroyed: nothing new may begin, and fails with -ECANCELED. */
     bool keeps_spares; /* See spares_private.h. */
@@ -55,6 +54,7 @@ struct oklo_loop {
     oklo_link resources, teardown_marker;
     oklo_wakeup wakeup;
     oklo_demultiplexer demultiplexer;
+    oklo_stalls stalls;
     oklo_wheel wheel;
 };
 
@@ -64,8 +64,8 @@ bool oklo_resources_cancel(oklo_loop *loop);
 void oklo_resources_free(oklo_loop *loop);
 int oklo_resources_after_fork(oklo_loop *loop);
 
-void oklo_watchers_dispatch(oklo_loop *loop);
-void oklo_watchers_dispatch_files(oklo_loop *loop);
+/* Says whether any descriptor was ready. */
+bool oklo_watchers_dispatch(oklo_loop *loop);
 int oklo_watchers_register_all(oklo_loop *loop);
 
 /* Says whether it called anything. */

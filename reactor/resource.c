@@ -1,4 +1,4 @@
-/* The objects that live on a loop, so that one call can end them all. */
+/* The objects that live on a loop, so that one call can end them all, and what they ask of it. */
 #include "loop_private.h"
 
 void oklo_resource_attach(oklo_loop *loop, oklo_resource *resource,
@@ -70,6 +70,8 @@ int oklo_resources_after_fork(oklo_loop *loop) {
     return first_error;
 }
 
+/* ---- What resources may ask of their loop ---- */
+
 bool oklo_loop_is_closing(const oklo_loop *loop) {
     return loop->closing;
 }
@@ -79,9 +81,34 @@ uint64_t oklo_loop_turn(const oklo_loop *loop) {
 }
 
 oklo_time oklo_loop_last_turn_length(const oklo_loop *loop) {
-    return loop->turn_length;
+    return loop->stalls.turn_length;
 }
 
 bool oklo_loop_keeps_spares(const oklo_loop *loop) {
     return loop->keeps_spares;
+}
+
+void oklo_loop_keep_spares(oklo_loop *loop) {
+    loop->keeps_spares = true;
+}
+
+bool oklo_timer_postpone_for_stall(oklo_loop *loop, oklo_timer *timer) {
+    if (loop->now >= loop->stalls.recovered_at)
+        return false;
+    oklo_timer_start_at(loop, timer, loop->stalls.recovered_at, timer->callback);
+    return true;
+}
+
+size_t oklo_watchers_count(const oklo_loop *loop) {
+    return loop->watchers.count;
+}
+
+oklo_watcher *oklo_watchers_find_next(const oklo_loop *loop, size_t *fd,
+                                      oklo_watcher_callback *callback) {
+    while (*fd < loop->watchers.capacity)
+        for (oklo_watcher *watcher = loop->watchers.by_fd[(*fd)++]; watcher;
+             watcher = watcher->next)
+            if (watcher->callback == callback)
+                return watcher;
+    return NULL;
 }

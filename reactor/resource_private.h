@@ -53,8 +53,10 @@ oklo_time oklo_loop_last_turn_length(const oklo_loop *loop);
 /* Reads the clock without changing oklo_loop_now. */
 oklo_time oklo_loop_peek_clock(const oklo_loop *loop);
 
-/* Whether freed blocks may be kept for reuse. See spares_private.h. */
+/* Whether freed blocks may be kept for reuse. Under a memory checker they are not, unless a test
+ * that counts allocations asks for it. See spares_private.h. */
 bool oklo_loop_keeps_spares(const oklo_loop *loop);
+void oklo_loop_keep_spares(oklo_loop *loop);
 
 /* ---- Its watchers, timers, tasks and posts ---- */
 

@@ -165,10 +165,3 @@ void oklo_timer_set_background(oklo_loop *loop, oklo_timer *timer, bool backgrou
         loop->holds = loop->holds + timer->background - background;
     timer->background = background;
 }
-
-bool oklo_timer_postpone_for_stall(oklo_loop *loop, oklo_timer *timer) {
-    if (loop->now >= loop->recovered_at)
-        return false;
-    oklo_timer_start_at(loop, timer, loop->recovered_at, timer->callback);
-    return true;
-}

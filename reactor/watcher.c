@@ -26,16 +26,16 @@ static OKLO_INLINE void dispatch(oklo_loop *loop, int fd, unsigned ready) {
     }
 }
 
-void oklo_watchers_dispatch(oklo_loop *loop) {
-    for (int i = 0; i < loop->demultiplexer.ready_count; i++)
-        dispatch(loop, loop->demultiplexer.ready[i].fd, loop->demultiplexer.ready[i].events);
-}
-
-/* Backwards, and checking each index, because a callback may take files out of the list. */
-void oklo_watchers_dispatch_files(oklo_loop *loop) {
+bool oklo_watchers_dispatch(oklo_loop *loop) {
+    const oklo_demultiplexer *demultiplexer = &loop->demultiplexer;
+    bool any = demultiplexer->ready_count || loop->watchers.file_count;
+    for (int i = 0; i < demultiplexer->ready_count; i++)
+        dispatch(loop, demultiplexer->ready[i].fd, demultiplexer->ready[i].events);
+    /* Files are always ready. Each index is checked, since a callback may shorten their list. */
     for (size_t i = loop->watchers.file_count; i-- > 0;)
         if (i < loop->watchers.file_count)
             dispatch(loop, loop->watchers.files[i], READINESS);
+    return any;
 }
 
 /* ---- Interest ---- */
@@ -169,18 +169,4 @@ void oklo_watcher_stop(oklo_loop *loop, oklo_watcher *watcher) {
         watchers->next_to_call = watcher->next;
     watchers->count--;
     watcher->callback = NULL;
-}
-
-size_t oklo_watchers_count(const oklo_loop *loop) {
-    return loop->watchers.count;
-}
-
-oklo_watcher *oklo_watchers_find_next(const oklo_loop *loop, size_t *fd,
-                                      oklo_watcher_callback *callback) {
-    while (*fd < loop->watchers.capacity)
-        for (oklo_watcher *watcher = loop->watchers.by_fd[(*fd)++]; watcher;
-             watcher = watcher->next)
-            if (watcher->callback == callback)
-                return watcher;
-    return NULL;
 }

@@ -1,5 +1,5 @@
 /* First, since its parameters would shadow the global `loop`. */
-#include <oklo/reactor/loop_private.h>
+#include <oklo/reactor/resource_private.h>
 
 #include "test.h"
 
@@ -124,7 +124,7 @@ void test_destroy_loop(void) {
 }
 
 void test_keep_spares(void) {
-    loop->keeps_spares = true;
+    oklo_loop_keep_spares(loop);
 }
 
 void test_settle(void) {
