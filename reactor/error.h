@@ -8,8 +8,7 @@
 
 OKLO_BEGIN_DECLS
 
-/* Causes that errno has no name for. They lie below every negative errno; error.c has their texts.
- */
+/* Causes that errno has no name for. They lie below every negative errno. */
 enum {
     /* The loop, addresses and names. */
     OKLO_EBACKEND = -5000,
