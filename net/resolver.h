@@ -45,9 +45,10 @@ int oklo_resolver_create(oklo_resolver **resolver, oklo_loop *loop,
  * Errors: as oklo_resolver_create. */
 int oklo_resolver_default(oklo_resolver **resolver, oklo_loop *loop);
 
-/* Stops any resolutions and frees the resolver, from anywhere. It waits up to 100 ms for threads
- * that have only just begun, and leaves the rest to end by themselves. NULL is ignored, and so is
- * the loop's own resolver, which others share. */
+/* Frees the resolver, from anywhere. Its resolutions call back later with -ECANCELED, unless they
+ * are stopped first. It waits up to 100 ms for threads that have only just begun, and leaves the
+ * rest to end by themselves. NULL is ignored, and so is the loop's own resolver, which others
+ * share. */
 void oklo_resolver_destroy(oklo_resolver *resolver);
 
 /* Copies the addresses. With no error and no address, the error is OKLO_ENONAME. */
@@ -57,7 +58,8 @@ void oklo_lookup_answer(oklo_lookup *lookup, int error, const oklo_address *addr
 typedef struct oklo_resolution oklo_resolution;
 
 /* The addresses, at least one, are valid until it returns. Errors: OKLO_ENONAME, OKLO_ERESOLVE,
- * -ENOMEM, -EMFILE, -ENFILE, -EAGAIN if no thread can start, -ECANCELED at teardown. */
+ * -ENOMEM, -EMFILE, -ENFILE, -EAGAIN if no thread can start, -ECANCELED if the resolver or the loop
+ * is destroyed. */
 typedef void oklo_resolution_callback(oklo_resolution *resolution, int error,
                                       const oklo_address *addresses, size_t count);
 

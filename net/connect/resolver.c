@@ -30,6 +30,7 @@ struct oklo_resolver {
     oklo_link lookups[STATE_COUNT]; /* Oldest first. */
     size_t counts[STATE_COUNT];
     oklo_task starter;
+    bool destroyed; /* It remains only until its last resolution has been called back. */
 };
 
 int oklo_host_check(const char *host) {
@@ -142,6 +143,12 @@ static void on_deliver(oklo_loop *loop, oklo_task *task) {
     resolution->callback(resolution, error, addresses, count);
 }
 
+static void deliver_soon(oklo_lookup *lookup) {
+    oklo_loop *loop = lookup->resolver->loop;
+    OKLO_LIST_EACH (link, &lookup->resolutions)
+        oklo_task_defer(loop, &OKLO_CONTAINER_OF(link, oklo_resolution, link)->task, on_deliver);
+}
+
 static int keep_addresses(oklo_lookup *lookup, const oklo_address *addresses, size_t count) {
     if (!count)
         return OKLO_ENONAME;
@@ -156,13 +163,11 @@ static int keep_addresses(oklo_lookup *lookup, const oklo_address *addresses, si
 void oklo_lookup_answer(oklo_lookup *lookup, int error, const oklo_address *addresses,
                         size_t count) {
     oklo_resolver *resolver = lookup->resolver;
-    oklo_loop *loop = resolver->loop;
     lookup->thread = NULL;
     lookup->error =
         error ? error : keep_addresses(lookup, addresses, OKLO_MIN(count, OKLO_MAX_ADDRESSES));
-    lookup->expires_at = oklo_time_add(oklo_loop_now(loop), resolver->options.cache_time);
-    OKLO_LIST_EACH (link, &lookup->resolutions)
-        oklo_task_defer(loop, &OKLO_CONTAINER_OF(link, oklo_resolution, link)->task, on_deliver);
+    lookup->expires_at = oklo_time_add(oklo_loop_now(resolver->loop), resolver->options.cache_time);
+    deliver_soon(lookup);
     if (lookup->error)
         retire(lookup);
     else
@@ -225,75 +230,74 @@ int oklo_resolve(oklo_resolver *resolver, oklo_resolution *resolution, const cha
     return 0;
 }
 
-static void leave(oklo_resolution *resolution) {
-    oklo_list_remove(&resolution->link);
-    oklo_task_stop(&resolution->task);
-    if (resolution->lookup)
-        oklo_loop_release(resolution->lookup->resolver->loop);
-    resolution->lookup = NULL;
-    resolution->pending = NULL;
-}
-
 static void abandon(oklo_lookup *lookup, oklo_time *waited) {
     const oklo_resolver_options *options = &lookup->resolver->options;
     if (lookup->thread)
         oklo_lookup_thread_abandon(lookup->thread, waited);
     else if (lookup->state == RUNNING && options->abandon)
         options->abandon(lookup, options->context);
+    lookup->thread = NULL;
     retire(lookup);
-}
-
-void oklo_resolution_stop(oklo_resolution *resolution) {
-    oklo_lookup *lookup = resolution->lookup;
-    leave(resolution);
-    if (!lookup || !oklo_list_is_empty(&lookup->resolutions) || lookup->state == CACHED)
-        return;
-    /* A lookup that cannot be stopped runs on, in its slot, and its answer is cached. */
-    oklo_resolver *resolver = lookup->resolver;
-    if (lookup->state == RUNNING && (lookup->thread || !resolver->options.abandon))
-        return;
-    abandon(lookup, &(oklo_time){0});
-    start_soon(resolver);
-}
-
-/* ---- Beginning and end ---- */
-
-/* Frees every lookup, and makes `orphans` a list of the resolutions that waited. */
-static void clear(oklo_resolver *resolver, oklo_link *orphans) {
-    oklo_time waited = 0;
-    oklo_list_init(orphans);
-    oklo_task_stop(&resolver->starter);
-    for (lookup_state state = QUEUED; state < STATE_COUNT; state++) {
-        for (oklo_lookup *lookup; (lookup = oldest(resolver, state));) {
-            for (oklo_link *link; (link = oklo_list_pop(&lookup->resolutions));) {
-                leave(OKLO_CONTAINER_OF(link, oklo_resolution, link));
-                oklo_list_append(orphans, link);
-            }
-            abandon(lookup, &waited);
-        }
-    }
-}
-
-static bool cancel_resolver(oklo_resource *resource) {
-    oklo_link orphans;
-    clear(OKLO_CONTAINER_OF(resource, oklo_resolver, resource), &orphans);
-    bool any = !oklo_list_is_empty(&orphans);
-    for (oklo_link *link; (link = oklo_list_pop(&orphans));) {
-        oklo_resolution *resolution = OKLO_CONTAINER_OF(link, oklo_resolution, link);
-        resolution->callback(resolution, -ECANCELED, NULL, 0);
-    }
-    return any;
 }
 
 static void free_resolver(oklo_resource *resource) {
     oklo_resolver *resolver = OKLO_CONTAINER_OF(resource, oklo_resolver, resource);
-    oklo_link orphans;
-    clear(resolver, &orphans);
-    while (oklo_list_pop(&orphans))
-        continue;
     oklo_resource_detach(resource);
     oklo_table_free(resolver->loop, &resolver->table);
     oklo_loop_free(resolver->loop, resolver);
+}
+
+/* A teardown frees it in its own time. */
+static void free_if_unwanted(oklo_resolver *resolver) {
+    if (resolver->destroyed && !resolver->counts[SPENT] && !oklo_loop_is_closing(resolver->loop))
+        free_resolver(&resolver->resource);
+}
+
+void oklo_resolution_stop(oklo_resolution *resolution) {
+    oklo_lookup *lookup = resolution->lookup;
+    if (!lookup)
+        return;
+    oklo_resolver *resolver = lookup->resolver;
+    oklo_list_remove(&resolution->link);
+    oklo_task_stop(&resolution->task);
+    oklo_loop_release(resolver->loop);
+    resolution->lookup = NULL;
+    resolution->pending = NULL;
+    if (!oklo_list_is_empty(&lookup->resolutions) || lookup->state == CACHED)
+        return;
+    /* A lookup that cannot be stopped runs on, in its slot, and its answer is cached. */
+    if (lookup->state == RUNNING && (lookup->thread || !resolver->options.abandon))
+        return;
+    abandon(lookup, &(oklo_time){0});
+    start_soon(resolver);
+    free_if_unwanted(resolver);
+}
+
+/* ---- Beginning and end ---- */
+
+/* Frees the lookups that nobody waits for, and leaves the rest SPENT, to deliver -ECANCELED. */
+static void cancel_lookups(oklo_resolver *resolver) {
+    oklo_time waited = 0;
+    oklo_task_stop(&resolver->starter);
+    for (lookup_state state = QUEUED; state < SPENT; state++)
+        for (oklo_lookup *lookup; (lookup = oldest(resolver, state));)
+            abandon(lookup, &waited);
+    OKLO_LIST_EACH (link, &resolver->lookups[SPENT]) {
+        oklo_lookup *lookup = OKLO_CONTAINER_OF(link, oklo_lookup, link);
+        lookup->error = -ECANCELED;
+        lookup->count = 0;
+        deliver_soon(lookup);
+    }
+}
+
+static bool cancel_resolver(oklo_resource *resource) {
+    oklo_resolver *resolver = OKLO_CONTAINER_OF(resource, oklo_resolver, resource);
+    cancel_lookups(resolver);
+    bool any = resolver->counts[SPENT];
+    for (oklo_lookup *lookup; (lookup = oldest(resolver, SPENT));)
+        on_deliver(resolver->loop,
+                   &OKLO_LIST_FIRST(&lookup->resolutions, oklo_resolution, link)->task);
+    return any;
 }
 
 /* The threads were left in the parent, so their lookups begin again. */
@@ -355,6 +359,9 @@ int oklo_resolver_default(oklo_resolver **result, oklo_loop *loop) {
 }
 
 void oklo_resolver_destroy(oklo_resolver *resolver) {
-    if (resolver && resolver->resource.type != &default_type)
-        free_resolver(&resolver->resource);
+    if (!resolver || resolver->resource.type == &default_type)
+        return;
+    resolver->destroyed = true;
+    cancel_lookups(resolver);
+    free_if_unwanted(resolver);
 }

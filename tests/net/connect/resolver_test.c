@@ -210,7 +210,8 @@ TEST_EACH(an_answer_on_its_way_is_dropped_with_the_resolver, 0, 2) {
     if (_i)
         oklo_resolver_destroy(resolver);
     test_destroy_loop();
-    ck_assert_int_eq(asked.calls, !_i);
+    ck_assert_int_eq(asked.calls, 1);
+    assert_error(asked.error, -ECANCELED);
 }
 END_TEST
 
@@ -250,8 +251,34 @@ TEST(a_callback_may_destroy_the_resolver) {
     ask(&second, "name", 80);
     assert_ok(oklo_loop_run(loop));
     ck_assert_str_eq(first.first, "127.0.0.1:80");
-    ck_assert_int_eq(second.calls, 0);
+    ck_assert_int_eq(second.calls, 1);
+    assert_error(second.error, -ECANCELED);
     oklo_resolution_stop(&second.resolution);
+}
+END_TEST
+
+TEST(destroying_the_resolver_cancels_each_resolution_once_and_later) {
+    size_t blocks = allocations.live;
+    create((oklo_resolver_options){.start = start, .abandon = abandon, .max_lookups = 1});
+    query running, queued, answered, stopped;
+    ask(&running, "a", 80);
+    ask(&queued, "b", 80);
+    ask(&stopped, "b", 80);
+    test_settle();
+    ask(&answered, "127.0.0.1", 80);
+    oklo_resolver_destroy(resolver);
+    ck_assert_int_eq(abandoned, 1);
+    ck_assert_int_eq(running.calls + queued.calls + answered.calls, 0);
+    oklo_resolution_stop(&stopped.resolution);
+    assert_ok(oklo_loop_run(loop));
+    const query *cancelled[] = {&running, &queued, &answered};
+    for (size_t i = 0; i < COUNT(cancelled); i++) {
+        ck_assert_int_eq(cancelled[i]->calls, 1);
+        assert_error(cancelled[i]->error, -ECANCELED);
+    }
+    ck_assert_int_eq(stopped.calls, 0);
+    ck_assert_int_eq(lookups, 1);
+    ck_assert_uint_eq(allocations.live, blocks);
 }
 END_TEST
 
