@@ -42,7 +42,7 @@ void oklo_http_message_free(oklo_loop *loop, void *message);
 
 /* The result that hands a reply to a future. */
 static inline oklo_result oklo_http_message_result(oklo_http_message *reply) {
-    oklo_result result = {0, false, false, {reply}, oklo_http_message_free, 0, false, false};
+    oklo_result result = {0, false, false, {reply}, oklo_http_message_free, 0, false, false, false};
     return result;
 }
 

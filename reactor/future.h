@@ -32,6 +32,8 @@ typedef struct oklo_result {
     oklo_time caller_time;    /* How much of its time the work spent waiting for its own caller. */
     bool by_caller;           /* It failed during such a wait, so the caller is to blame. */
     bool retried;             /* It is the last of several attempts, so nobody should make more. */
+    bool
+        stale; /* A kept connection had gone stale. It is safe to repeat, and nobody is to blame. */
 } oklo_result;
 
 /* Moves the result out, so that its value is the caller's to free. */

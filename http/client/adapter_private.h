@@ -14,7 +14,8 @@ void oklo_client_release(oklo_http_client *client);
 typedef struct oklo_raw_request {
     const oklo_url *origin;
     oklo_slice method, target; /* The target has been checked, as have the options' fields. */
-    bool no_retry, on_new_connection;
+    bool no_retry;             /* A stale connection fails the fetch, for the adapter to repeat. */
+    bool on_new_connection;
 } oklo_raw_request;
 
 /* oklo_http_fetch_start, where `raw` may be NULL. */
@@ -29,6 +30,9 @@ void oklo_fetch_fail_later(oklo_http_fetch *fetch, int error);
 
 /* Cancels the fetch, unless its response is whole and only the request is left to send. */
 void oklo_fetch_refuse_response(oklo_http_fetch *fetch);
+
+/* Whether the fetch has failed only because of `no_retry`. */
+bool oklo_fetch_is_stale(const oklo_http_fetch *fetch);
 
 /* The response so far. Outside a callback its slices may be invalid. */
 const oklo_http_response *oklo_fetch_response(const oklo_http_fetch *fetch);

@@ -99,7 +99,8 @@ struct oklo_http_fetch {
     int error; /* For the on_done that `task` will call. */
     bool no_redirects, wants_close, paused;
     bool no_retry; /* A layer above makes its own. */
-    bool is_raw;   /* url.path, which url_text holds, is the whole target. */
+    bool is_stale;
+    bool is_raw; /* url.path, which url_text holds, is the whole target. */
     oklo_fetch_reader *reader;
 
     oklo_lease lease;

@@ -132,6 +132,10 @@ void oklo_fetch_refuse_response(oklo_http_fetch *fetch) {
         oklo_http_fetch_cancel(fetch);
 }
 
+bool oklo_fetch_is_stale(const oklo_http_fetch *fetch) {
+    return fetch->is_stale;
+}
+
 const oklo_http_response *oklo_fetch_response(const oklo_http_fetch *fetch) {
     return &fetch->response;
 }
@@ -216,18 +220,20 @@ int oklo_http_get(oklo_http_client *client, const char *url, oklo_http_done_call
 
 /* A server may close an idle connection just as a request sets out on it. The retry is on a new
  * connection, so there cannot be a second. */
-static bool may_retry(const oklo_http_fetch *fetch, int error) {
+static bool is_stale_connection(const oklo_http_fetch *fetch, int error) {
     bool hung_up = error == OKLO_ECLOSED || error == -ECONNRESET || error == -EPIPE ||
                    error == OKLO_ETRANSPORT || error == OKLO_ETRUNCATED;
     return hung_up && fetch->lease.reused && !fetch->reader && !fetch->on_drain &&
-           !fetch->no_retry && oklo_http_is_idempotent(fetch->method);
+           oklo_http_is_idempotent(fetch->method);
 }
 
 static void on_close(oklo_stream *stream, int reason, void *context) {
     (void)stream;
     oklo_http_fetch *fetch = context;
     int error = OKLO_OR_DEFAULT(reason, OKLO_ECLOSED);
-    if (!may_retry(fetch, error)) {
+    bool stale = is_stale_connection(fetch, error);
+    if (!stale || fetch->no_retry) {
+        fetch->is_stale = stale;
         oklo_fetch_finish(fetch, error);
         return;
     }

@@ -101,6 +101,7 @@ static void fail(endpoint_call *call, int error) {
     oklo_http_message_free(call->service->loop, call->reply);
     settle(call, (oklo_result){.error = error,
                                .not_started = !response->sent,
+                               .stale = oklo_fetch_is_stale(call->fetch),
                                .by_caller =
                                    out_of_time && call->wait.total > response->timings.total / 2});
 }
@@ -210,12 +211,12 @@ static void on_cancel(oklo_loop *loop, void *context) {
 static int start_fetch(endpoint_call *call, const oklo_context *context) {
     const endpoint_state *endpoint = call->service->state;
     const oklo_http_message *request = call->request;
-    /* Under a retry filter the retrying is the filter's alone, or the two would multiply. Its
+    /* Under a retry filter the retrying is the filter's alone, since it keeps count and order. Its
      * retries avoid the pool, whose other connections may be as stale as the one that failed. */
     oklo_raw_request raw = {.origin = &endpoint->url,
                             .method = request->method,
                             .target = request->target,
-                            .no_retry = context->last_endpoint != NULL,
+                            .no_retry = context->retried_request == request,
                             .on_new_connection = context->retries > 0};
     oklo_http_fetch_options options = {.url = endpoint->url_text,
                                        .fields = request->fields,

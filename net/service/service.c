@@ -135,6 +135,6 @@ bool oklo_service_has_failed(const oklo_service *service, const oklo_result *res
     const oklo_protocol *protocol = oklo_service_protocol(service);
     if (!result->error)
         return protocol->is_failure && protocol->is_failure(result->value);
-    return !result->by_caller && !is_the_callers_doing(result) &&
+    return !result->by_caller && !result->stale && !is_the_callers_doing(result) &&
            !(protocol->is_bad_request && protocol->is_bad_request(result));
 }

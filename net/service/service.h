@@ -21,6 +21,9 @@ typedef struct oklo_context {
     const oklo_service **last_endpoint;
     /* The call's place in a trace, or NULL: see trace.h. It is borrowed as the request is. */
     oklo_span *span;
+    /* Set by the retry filter to its request. A service that is given that same request reports a
+     * stale connection in its result, and leaves the repeating to the filter. */
+    const void *retried_request;
 } oklo_context;
 
 /* Best first. It is advice for balancers: a service takes calls whatever its status. */

@@ -71,6 +71,8 @@ static bool wants_retry(const retry_call *call, const oklo_result *result) {
     /* Of several filters, the first to retry a call is the only one that does. */
     if (result->cancelled || result->retried || call->context.retries > call->retries)
         return false;
+    if (result->stale)
+        return true;
     if (options->should_retry)
         return options->should_retry(call->request, result, options->context);
     if (!result->error || !oklo_service_has_failed(call->service, result))
@@ -80,25 +82,28 @@ static bool wants_retry(const retry_call *call, const oklo_result *result) {
            (protocol->is_idempotent && protocol->is_idempotent(call->request));
 }
 
-/* The wait before the next attempt, or OKLO_NEVER if there is to be none. */
-static oklo_time next_delay(retry_call *call) {
+/* The wait before the next attempt, or OKLO_NEVER if there is to be none. Repeating a stale attempt
+ * uses up a step of the backoff, but it neither waits nor spends the budget. */
+static oklo_time next_delay(retry_call *call, bool stale) {
     retry_filter *filter = call->service->state;
     if (!call->retries) {
         call->backoff = filter->options.backoff;
         call->backoff.seed = oklo_random_next(&filter->options.backoff.seed);
     }
     oklo_time now = oklo_loop_now(call->service->loop);
-    oklo_time start = oklo_time_add(now, oklo_backoff_next(&call->backoff));
+    oklo_time step = oklo_backoff_next(&call->backoff);
+    oklo_time start = stale ? now : oklo_time_add(now, step);
     oklo_time turn = oklo_order_next_turn(&filter->order, &call->place);
     start = OKLO_MAX(start, turn);
     bool in_time = start < OKLO_OR_DEFAULT(call->context.deadline, OKLO_NEVER);
-    return in_time && spend_budget(call->service) ? start - now : OKLO_NEVER;
+    return in_time && (stale || spend_budget(call->service)) ? start - now : OKLO_NEVER;
 }
 
 static oklo_future *finish(oklo_loop *loop, retry_call *call, oklo_result result) {
     oklo_service *service = call->service;
     retry_filter *filter = service->state;
     result.not_started &= !call->has_started;
+    result.stale = false; /* No filter above may take it for leave to repeat its own request. */
     result.retried |= call->retries != 0;
     if (call->has_started)
         oklo_order_commit(&filter->order, &call->place);
@@ -129,7 +134,7 @@ static oklo_future *on_delay_over(oklo_loop *loop, oklo_result *result, void *co
 static oklo_future *on_attempt(oklo_loop *loop, oklo_result *result, void *context) {
     retry_call *call = context;
     call->has_started |= !result->not_started;
-    oklo_time delay = wants_retry(call, result) ? next_delay(call) : OKLO_NEVER;
+    oklo_time delay = wants_retry(call, result) ? next_delay(call, result->stale) : OKLO_NEVER;
     if (delay == OKLO_NEVER)
         return finish(loop, call, oklo_result_take(result));
     if (!result->error) /* This reply may yet be the one that stands. */
@@ -159,6 +164,7 @@ static oklo_future *call_with_retries(oklo_service *service, void *request,
     call->context = *context;
     call->retries = 0;
     call->context.last_endpoint = &call->last_endpoint;
+    call->context.retried_request = request;
     call->last_endpoint = NULL;
     call->has_started = false;
     this_second(service)->requests++;

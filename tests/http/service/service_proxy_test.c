@@ -3,6 +3,7 @@
 #include "../../support/http/server_fixture.h"
 #include "../../support/net/network.h"
 
+#include <oklo/net/service/filters.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -160,6 +161,54 @@ TEST(retries_do_not_stack) {
     test_peer_reset(peer);
     reply_expect(&caller, 502, NULL);
     ck_assert(!test_origin_has_caller(&origin));
+    finish();
+}
+
+TEST_EACH(stale_connections_cost_no_budget_and_no_blame, 0, 2) {
+    const char *request = _i ? HEAD_OF("DELETE /a", "") : GET("/a");
+    oklo_service *stack;
+    oklo_retry_options no_budget = {.budget_percent = -1, .budget_per_second = -1};
+    test_client_open((oklo_http_client_options){0});
+    assert_ok(oklo_http_endpoint_create(&stack, client, origin.authority));
+    assert_ok(oklo_service_add_accrual(&stack, &(oklo_accrual_options){.failures = 1}));
+    assert_ok(oklo_service_add_retry(&stack, &no_budget));
+    server_start(&caller, NULL);
+    assert_ok(oklo_http_route_proxy(test_server, "/*", stack));
+    int peer = forward(request);
+    for (int i = 0; i < 5; i++) {
+        test_peer_send(peer, EMPTY_OK);
+        reply_expect(&caller, 200, "");
+        peer_send(&caller, request);
+        test_peer_read_head(peer);
+        test_peer_close(peer);
+        peer = test_take_request();
+        ck_assert_int_eq(oklo_service_status(stack), OKLO_STATUS_OPEN);
+    }
+    finish();
+}
+
+static oklo_future *ask_endpoint(oklo_http_message *request, const oklo_context *call,
+                                 void *endpoint) {
+    (void)request;
+    return oklo_service_call(endpoint, test_request("GET", "/inner"), call);
+}
+
+TEST(a_request_that_the_filter_does_not_know_is_repeated_by_its_fetch) {
+    oklo_service *endpoint, *stack;
+    test_client_open((oklo_http_client_options){0});
+    assert_ok(oklo_http_endpoint_create(&endpoint, client, origin.authority));
+    assert_ok(oklo_http_function_create(&stack, loop, 0, ask_endpoint, endpoint));
+    assert_ok(oklo_service_add_retry(&stack, NULL));
+    server_start(&caller, NULL);
+    assert_ok(oklo_http_route_proxy(test_server, "/*", stack));
+    int peer = forward(GET("/a"));
+    test_peer_send(peer, EMPTY_OK);
+    reply_expect(&caller, 200, "");
+    peer_send(&caller, HEAD_OF("POST /a", ""));
+    test_peer_read_head(peer);
+    test_peer_close(peer);
+    test_peer_send(test_take_request(), OK_HELLO);
+    reply_expect(&caller, 200, "hello");
     finish();
 }
 
