@@ -212,6 +212,37 @@ TEST(a_request_that_the_filter_does_not_know_is_repeated_by_its_fetch) {
     finish();
 }
 
+/* The first request fails on a new connection, or on a kept one, after the second is answered. */
+TEST_EACH(a_retry_does_not_undo_a_later_write_to_its_target, 0, 8) {
+    static const struct {
+        const char *first, *second;
+        bool is_retried;
+    } rows[] = {{HEAD_OF("PUT /a", ""), HEAD_OF("DELETE /a", ""), false},
+                {HEAD_OF("DELETE /a", ""), HEAD_OF("PUT /a", ""), false},
+                {HEAD_OF("PUT /a", ""), HEAD_OF("DELETE /b", ""), true},
+                {GET("/a"), HEAD_OF("PUT /a", ""), true}};
+    start();
+    int peer = forward(_i % 2 ? GET("/") : rows[_i / 2].first);
+    if (_i % 2) {
+        test_peer_send(peer, EMPTY_OK);
+        reply_expect(&caller, 200, "");
+        peer_send(&caller, rows[_i / 2].first);
+        test_peer_read_head(peer);
+    }
+    raw_peer other;
+    server_connect(&other);
+    peer_send(&other, rows[_i / 2].second);
+    test_peer_send(test_take_request(), EMPTY_OK);
+    reply_expect(&other, 200, "");
+    test_peer_reset(peer);
+    if (rows[_i / 2].is_retried)
+        test_peer_send(test_take_request(), EMPTY_OK);
+    reply_expect(&caller, rows[_i / 2].is_retried ? 200 : 502, NULL);
+    ck_assert(!test_origin_has_caller(&origin));
+    peer_close(&other);
+    finish();
+}
+
 TEST(a_streamed_post_that_went_nowhere_goes_elsewhere) {
     origin = test_origin_open();
     test_origin dead = test_origin_open();
