@@ -25,6 +25,7 @@ typedef struct endpoint_call {
     oklo_future *promise;
     oklo_http_message *request, *reply;
     oklo_http_pipe *upload, *download;
+    bool upload_failed; /* The caller has cut its body short. */
     oklo_caller_wait wait;
 } endpoint_call;
 
@@ -54,6 +55,7 @@ static bool wants_upload(endpoint_call *call) {
 
 static int on_upload_piece(oklo_slice piece, void *context) {
     endpoint_call *call = context;
+    await_caller(call, false);
     int error = oklo_http_fetch_write(call->fetch, piece.data, piece.size);
     if (error && error != -EPIPE)
         return error;
@@ -64,7 +66,8 @@ static void on_upload_end(int error, oklo_http_fields trailers, void *context) {
     (void)trailers;
     endpoint_call *call = context;
     call->upload = NULL;
-    await_caller(call, error != 0); /* A body that is cut short is the caller's failure. */
+    call->upload_failed = error != 0;
+    await_caller(call, false);
     int failure = error ? error : oklo_http_fetch_end(call->fetch);
     /* The fetch's -EPIPE is no failure: the server has answered, or on_done will say why. */
     if (error || (failure && failure != -EPIPE))
@@ -98,12 +101,12 @@ static void succeed(endpoint_call *call) {
 static void fail(endpoint_call *call, int error) {
     const oklo_http_response *response = oklo_fetch_response(call->fetch);
     bool out_of_time = error == OKLO_EDEADLINE || error == -ECANCELED;
+    bool caller_was_slow = out_of_time && call->wait.total > response->timings.total / 2;
     oklo_http_message_free(call->service->loop, call->reply);
     settle(call, (oklo_result){.error = error,
                                .not_started = !response->sent,
                                .stale = oklo_fetch_is_stale(call->fetch),
-                               .by_caller =
-                                   out_of_time && call->wait.total > response->timings.total / 2});
+                               .by_caller = call->upload_failed || caller_was_slow});
 }
 
 static void on_download_ready(oklo_http_pipe *pipe, int error, void *context) {

@@ -101,9 +101,17 @@ void oklo_service_await_caller(oklo_service *service, oklo_caller_wait *wait, bo
     wait->waiting = waiting;
 }
 
+/* Running out of time is the caller's doing. Any other failure is so only if the caller has kept
+ * the service waiting for long enough that it may have given up. */
+static bool blames_caller(oklo_service *service, const oklo_caller_wait *wait, int error) {
+    return error && wait->waiting &&
+           (error == -ECANCELED || error == OKLO_EDEADLINE || error == -ETIMEDOUT ||
+            oklo_loop_now(service->loop) - wait->since > OKLO_SECOND);
+}
+
 void oklo_service_settle(oklo_service *service, oklo_caller_wait *wait, oklo_future *promise,
                          oklo_result result) {
-    result.by_caller |= result.error && wait->waiting;
+    result.by_caller |= blames_caller(service, wait, result.error);
     oklo_service_await_caller(service, wait, false);
     result.caller_time = wait->total;
     oklo_future_settle(promise, result);

@@ -125,7 +125,8 @@ typedef struct oklo_caller_wait {
     oklo_time since, total;
 } oklo_caller_wait;
 
-/* Says whether the call is waiting for its caller. Saying the same twice is harmless. */
+/* Says whether the call is waiting for its caller. Saying the same twice is harmless. End the
+ * wait whenever the caller makes progress, even if another begins at once. */
 void oklo_service_await_caller(oklo_service *service, oklo_caller_wait *wait, bool waiting);
 
 /* Ends the wait for good, and settles the promise with `by_caller` and `caller_time` filled in. It

@@ -185,6 +185,23 @@ TEST(a_slow_upload_is_the_callers_time) {
     test_origins_close();
 }
 
+/* The last piece came just now, or so long ago that the server may have given up on the body. */
+TEST_EACH(a_server_that_dies_during_an_upload_is_blamed_unless_it_had_stalled, 0, 2) {
+    test_freeze_clock();
+    open_endpoint();
+    call(streamed_put(9), 0);
+    int peer = test_take_request();
+    run_until(writer.readies);
+    test_pass_seconds(5);
+    oklo_http_pipe_write(writer.pipe, oklo_slice_of("a"));
+    test_pass_seconds(_i ? 2 : 0);
+    test_peer_reset(peer);
+    ck_assert_int_ne(await_outcome(&reply), 0);
+    ck_assert_int_eq(oklo_service_has_failed(endpoint, &reply.result), !_i);
+    ck_assert_uint_eq(reply.result.caller_time, (_i ? 7 : 5) * OKLO_SECOND);
+    test_origins_close();
+}
+
 /* The upload ends after a second, after nine, or never. */
 TEST_EACH(a_missed_deadline_counts_against_whoever_used_the_time, 0, 3) {
     open_endpoint();
