@@ -50,6 +50,8 @@ oklo_future *oklo_http_reply(oklo_loop *loop, int status, const char *content_ty
  * much of the body as came along, and the call is cancelled if the exchange fails. A timeout is
  * answered with 504, a lack of room or of endpoints with 503, and any other error with 502.
  * A service that has taken the request's `rest` gets all of it, even after its own 2xx.
+ * Any service but a function, with or without filters, may pass requests on. So a path that another
+ * server could read as lying outside its route, such as "/users/7%2Fkey", is answered with 400.
  * Errors: those of oklo_http_route. */
 
 int oklo_http_route_service(oklo_http_server *server, const char *method, const char *pattern,

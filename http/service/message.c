@@ -1,6 +1,6 @@
 /* A message's memory. Its text comes from an arena, so slices never move, and an ordinary head fits
  * in the message's own block. Blocks are used again, so a warm call allocates nothing. */
-#include "message_private.h"
+#include "service_private.h"
 
 #include "../../net/buffer.h"
 #include "../../reactor/resource_private.h"

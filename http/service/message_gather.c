@@ -1,5 +1,5 @@
 /* Making a streamed body whole. */
-#include "message_private.h"
+#include "service_private.h"
 
 typedef struct gathering {
     oklo_http_message *message;

@@ -1,5 +1,5 @@
 /* Which fields stop at the end of a connection (RFC 9110 7.6.1). */
-#include "message_private.h"
+#include "service_private.h"
 
 /* The limit keeps the work linear in the size of a head. */
 enum { MOST_OPTIONS = 32 };

@@ -1,11 +1,10 @@
 /* The client as a service. A call is one fetch, which may outlast its future: the two bodies then
  * go on through their pipes. */
-#include "../service.h"
+#include "service_private.h"
 
 #include "../../net/text/text_private.h"
 #include "../../reactor/support/spares_private.h"
 #include "../client/adapter_private.h"
-#include "message_private.h"
 
 enum { LARGEST_WHOLE_REPLY = 64 * 1024, ADDRESS_SIZE = OKLO_HOST_SIZE + sizeof "[]:65535" };
 

@@ -1,5 +1,5 @@
 /* A plain function as a service, which gets each request whole. */
-#include "../service.h"
+#include "service_private.h"
 
 #include "../../reactor/support/compiler_private.h"
 
@@ -39,11 +39,12 @@ static oklo_future *call_function(oklo_service *service, void *request,
                                  on_gathered, call);
 }
 
+const oklo_service_type oklo_http_function_type = {.call = call_function,
+                                                   .state_size = sizeof(function_state)};
+
 int oklo_http_function_create(oklo_service **service, oklo_loop *loop, size_t max_body,
                               oklo_http_function *function, void *context) {
-    static const oklo_service_type type = {.call = call_function,
-                                           .state_size = sizeof(function_state)};
-    int error = oklo_service_create(service, loop, &type);
+    int error = oklo_service_create(service, loop, &oklo_http_function_type);
     if (error)
         return error;
     (*service)->protocol = &oklo_http_protocol;

@@ -4,7 +4,6 @@
 #include "../../net/text/text_private.h"
 #include "../server/extension_private.h"
 #include "../wire/method_private.h"
-#include "message_private.h"
 
 #include <arpa/inet.h>
 

@@ -3,7 +3,7 @@
 
 #include "../../net/text/text_private.h"
 #include "../../reactor/support/compiler_private.h"
-#include "message_private.h"
+#include "../server/extension_private.h"
 
 /* It lives in its message's memory, until the request is finished. */
 typedef struct route_call {
@@ -277,5 +277,11 @@ static void handle(oklo_http_request *request, void *service) {
 
 int oklo_http_route_service(oklo_http_server *server, const char *method, const char *pattern,
                             oklo_service *service) {
-    return oklo_http_route_stream(server, method, pattern, handle, service);
+    const oklo_service *innermost = service;
+    while (innermost->inner)
+        innermost = innermost->inner;
+    oklo_route_action action = {.handler = handle, .context = service, .flags = OKLO_ROUTE_STREAMS};
+    if (innermost->type != &oklo_http_function_type) /* It may pass the request on to a server. */
+        action.flags |= OKLO_ROUTE_FORWARDS | OKLO_ROUTE_NEEDS_DESCRIPTORS;
+    return oklo_server_add_route(server, method, pattern, action);
 }

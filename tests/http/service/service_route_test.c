@@ -47,6 +47,20 @@ TEST(a_function_answers_and_gets_its_body_whole) {
     peer_close(&caller);
 }
 
+TEST_EACH(only_a_function_gets_a_path_that_a_backend_could_misread, 0, 2) {
+    oklo_service *service = service_of(echo, NULL);
+    test_client_open((oklo_http_client_options){0});
+    if (_i)
+        assert_ok(oklo_http_endpoint_create(&service, client, origin.authority));
+    assert_ok(oklo_service_add_retry(&service, NULL));
+    mount(service);
+    peer_send(&caller, GET("/service/7%2Fkey"));
+    reply_expect(&caller, _i ? 400 : 201, NULL);
+    ck_assert(!test_origin_has_caller(&origin));
+    peer_close(&caller);
+    test_origins_close();
+}
+
 TEST_EACH(a_body_too_large_for_a_function_gets_413, 0, 3) {
     static const char *const requests[] = {
         HEAD_OF("POST /service/a", "Content-Length: 9\r\n") "123456789",
