@@ -38,7 +38,7 @@ typedef struct oklo_codec_call {
     oklo_time wait; /* How long the server may hold it on purpose, beyond the timeout. */
 } oklo_codec_call;
 
-/* It is static. */
+/* A codec must outlive the clients that use it. */
 typedef struct oklo_client_codec {
     const char *name; /* Codecs that share a pool exchange connections only under one name. */
     const oklo_protocol *protocol; /* Optional. */
@@ -103,7 +103,7 @@ typedef struct oklo_codec_request {
     bool oneway;              /* It gets no reply, and its call outlasts the client. */
 } oklo_codec_request;
 
-/* It is static. An error from any of these ends the connection. */
+/* A codec must outlive the servers that use it. An error from a function ends the connection. */
 typedef struct oklo_server_codec {
     oklo_frame_scanner *scan;
     /* Makes a request from a whole frame, which it borrows. */

@@ -17,9 +17,9 @@ struct oklo_codec_server {
     oklo_codec_server_options options;
     oklo_stream_handler handler;
     oklo_connections connections;
-    oklo_link oneway_calls; /* They outlive their clients, but not the grace. */
+    oklo_link oneway_calls; /* These outlive their clients, but not the grace of a close. */
     oklo_spares spare_calls;
-    oklo_future *closed;
+    oklo_future *closed; /* The promise of oklo_codec_server_close, unless it was cancelled. */
 };
 
 typedef struct server_connection {
@@ -27,11 +27,11 @@ typedef struct server_connection {
     oklo_stream *stream; /* NULL once it has ended. */
     oklo_link calls;
     size_t call_count, call_bytes;
-    size_t calls_left; /* It counts down while the server is closing. 0 after the client's end. */
+    size_t calls_left; /* Counts down while the server closes, and is 0 after the client's end. */
     bool hung_up;      /* No more is read or written. */
     oklo_frame frame;
     oklo_time frame_deadline; /* 0 between frames. */
-    oklo_task replier;
+    oklo_task updater;
 } server_connection;
 
 typedef struct server_call {
@@ -77,7 +77,7 @@ static void free_connection_if_over(server_connection *connection) {
     oklo_codec_server *server = connection->server;
     if (connection->stream || connection->call_count)
         return;
-    oklo_task_stop(&connection->replier);
+    oklo_task_stop(&connection->updater);
     oklo_loop_free(server->loop, connection);
     oklo_connections_forget(&server->connections);
 }
@@ -94,7 +94,7 @@ static void free_call(server_call *call) {
     oklo_spares_give(loop, &connection->server->spare_calls, call);
 }
 
-/* Those that are under way are freed by their callbacks, which come later. */
+/* A call that is under way is freed by its callback, which comes later. */
 static void cancel_calls(oklo_link *calls, int reason) {
     for (oklo_link *link; (link = oklo_list_pop(calls));) {
         if (call_of(link)->future)
@@ -106,27 +106,25 @@ static void cancel_calls(oklo_link *calls, int reason) {
 
 /* ---- Replying ---- */
 
-/* It writes even to a stream that is full, where the replies count toward max_memory. */
-static int write_replies(server_connection *connection) {
-    while (!oklo_list_is_empty(&connection->calls)) {
-        server_call *call = call_of(connection->calls.next);
-        if (call->future)
-            break;
-        int error = connection->server->codec->encode(connection->stream, call->request.value,
-                                                      &call->result);
-        free_call(call);
-        if (error)
-            return error;
-    }
-    return 0;
-}
-
 /* Cancels the calls that wait to be answered, and lets the replies that were written go out. */
 static void hang_up(server_connection *connection, int reason) {
     connection->hung_up = true;
     cancel_calls(&connection->calls, reason);
     if (connection->stream)
         oklo_stream_close(connection->stream);
+}
+
+/* Writes the replies that are ready and next in order. It does so even to a stream that is full,
+ * because there they count toward max_memory. */
+static void write_replies(server_connection *connection) {
+    while (!oklo_list_is_empty(&connection->calls) && !call_of(connection->calls.next)->future) {
+        server_call *call = call_of(connection->calls.next);
+        int error = connection->server->codec->encode(connection->stream, call->request.value,
+                                                      &call->result);
+        free_call(call);
+        if (error)
+            hang_up(connection, error);
+    }
 }
 
 static bool has_room(const server_connection *connection) {
@@ -136,36 +134,28 @@ static bool has_room(const server_connection *connection) {
            !oklo_stream_is_full(connection->stream);
 }
 
-static void close_if_drained(server_connection *connection) {
-    oklo_stream *stream = connection->stream;
-    if (!oklo_list_is_empty(&connection->calls))
-        return;
-    bool closed = !connection->frame_deadline && oklo_stream_close_if_quiet(stream);
-    if (closed || !connection->calls_left)
-        hang_up(connection, -ECANCELED);
-}
-
-static void on_reply_task(oklo_loop *loop, oklo_task *task) {
+/* After any change: sends replies, reads on if there is room, and closes if nothing is left. */
+static void on_update(oklo_loop *loop, oklo_task *task) {
     (void)loop;
-    server_connection *connection = OKLO_CONTAINER_OF(task, server_connection, replier);
+    server_connection *connection = OKLO_CONTAINER_OF(task, server_connection, updater);
+    write_replies(connection);
     if (connection->hung_up)
         return;
-    int error = write_replies(connection);
-    if (error) {
-        hang_up(connection, error);
-        return;
-    }
     oklo_stream_send_now(connection->stream);
     if (has_room(connection))
         oklo_stream_resume(connection->stream);
     if (!connection->call_count && !connection->frame_deadline)
         oklo_stream_restart_read_timeout(connection->stream);
-    if (!connection->calls_left || oklo_connections_are_closing(&connection->server->connections))
-        close_if_drained(connection);
+    if (!oklo_list_is_empty(&connection->calls))
+        return;
+    bool closed = oklo_connections_are_closing(&connection->server->connections) &&
+                  !connection->frame_deadline && oklo_stream_close_if_quiet(connection->stream);
+    if (closed || !connection->calls_left)
+        hang_up(connection, -ECANCELED);
 }
 
-static void reply_soon(server_connection *connection) {
-    oklo_task_defer(connection->server->loop, &connection->replier, on_reply_task);
+static void update_soon(server_connection *connection) {
+    oklo_task_defer(connection->server->loop, &connection->updater, on_update);
 }
 
 static void on_result(oklo_loop *loop, oklo_result *result, void *context) {
@@ -176,13 +166,13 @@ static void on_result(oklo_loop *loop, oklo_result *result, void *context) {
     call->result = oklo_result_take(result);
     if (call->request.oneway || connection->hung_up)
         free_call(call);
-    reply_soon(connection);
+    update_soon(connection);
     free_connection_if_over(connection);
 }
 
 static void on_drain(oklo_stream *stream, void *connection) {
     (void)stream;
-    reply_soon(connection);
+    update_soon(connection);
 }
 
 /* ---- Reading ---- */
@@ -214,17 +204,8 @@ static int start_call(server_connection *connection, oklo_slice frame) {
     return 0;
 }
 
-/* However slowly the rest trickles in, the frame's time counts from its start. */
-static void await_rest(server_connection *connection) {
-    oklo_codec_server *server = connection->server;
-    if (!connection->frame_deadline)
-        connection->frame_deadline =
-            oklo_time_add(oklo_loop_now(server->loop), server->options.frame_timeout);
-    oklo_stream_set_deadline(connection->stream, connection->frame_deadline);
-}
-
 static void answer_and_hang_up(server_connection *connection, int reason) {
-    write_replies(connection); /* If one fails, the end that follows tells the client. */
+    write_replies(connection);
     hang_up(connection, reason);
 }
 
@@ -238,7 +219,11 @@ static size_t on_data(oklo_stream *stream, const char *data, size_t size, void *
     int error = oklo_frame_find(server->codec->scan, oklo_slice_make(data, size),
                                 &connection->frame, server->options.max_frame);
     if (error == -EAGAIN) {
-        await_rest(connection);
+        /* However slowly the rest trickles in, the frame's time counts from its start. */
+        if (!connection->frame_deadline)
+            connection->frame_deadline =
+                oklo_time_add(oklo_loop_now(server->loop), server->options.frame_timeout);
+        oklo_stream_set_deadline(stream, connection->frame_deadline);
         return 0;
     }
     oklo_frame frame = connection->frame;
@@ -257,7 +242,7 @@ static void on_end(oklo_stream *stream, oklo_slice unused, void *context) {
     server_connection *connection = context;
     connection->calls_left = 0;
     connection->frame_deadline = 0;
-    reply_soon(connection);
+    update_soon(connection);
 }
 
 /* A client that waits for its replies is not idle; the last of them restarts the timeout. */
@@ -284,10 +269,9 @@ static void on_accept(oklo_connections *connections, oklo_stream *stream) {
         oklo_connections_forget(connections);
         return;
     }
+    *connection = (server_connection){
+        .server = server, .stream = stream, .calls_left = server->options.max_pipeline};
     oklo_stream_set_context(stream, connection);
-    connection->server = server;
-    connection->stream = stream;
-    connection->calls_left = server->options.max_pipeline;
     oklo_list_init(&connection->calls);
 }
 
@@ -303,14 +287,13 @@ static oklo_connection_state state_of(oklo_connections *connections, oklo_stream
 
 static void drain(oklo_stream *stream, void *connections) {
     (void)connections;
-    reply_soon(oklo_stream_context(stream));
+    update_soon(oklo_stream_context(stream));
 }
 
 static void cut_off(oklo_stream *stream, void *connections) {
     (void)connections;
     server_connection *connection = oklo_stream_context(stream);
-    if (!connection->hung_up)
-        write_replies(connection);
+    write_replies(connection);
     oklo_stream_send_now(stream);
     oklo_stream_abort(stream, oklo_stream_unsent(stream) ? -ECANCELED : 0);
     hang_up(connection, -ECANCELED);
@@ -363,10 +346,8 @@ int oklo_codec_server_create(oklo_codec_server **result, oklo_service *service,
     oklo_codec_server *server = oklo_loop_allocate(loop, sizeof *server);
     if (!server)
         return -ENOMEM;
-    server->loop = loop;
-    server->service = service;
-    server->codec = codec;
-    server->options = with_defaults(options);
+    *server = (oklo_codec_server){
+        .loop = loop, .service = service, .codec = codec, .options = with_defaults(options)};
     server->handler = (oklo_stream_handler){.on_data = on_data,
                                             .on_end = on_end,
                                             .on_drain = on_drain,

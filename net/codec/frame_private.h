@@ -6,14 +6,14 @@
 #include "codec.h"
 
 /* No length up to this overflows the signed 32 bits that peers keep it in. */
-enum { OKLO_FRAME_CEILING = 1 << 30 };
+enum { OKLO_MAX_FRAME = 1 << 30 };
 
 static inline size_t oklo_frame_limit(size_t option) {
-    return option ? OKLO_MIN(option, OKLO_FRAME_CEILING) : 16 * 1024 * 1024;
+    return option ? OKLO_MIN(option, OKLO_MAX_FRAME) : 16 * 1024 * 1024;
 }
 
-/* As the scanner, which is not asked until it can get further. A frame is refused as soon as it is
- * known to be too large. */
+/* Calls the scanner, but only once it can get further, and returns as that does. A frame is refused
+ * as soon as it is known to be larger than `limit`. */
 static inline int oklo_frame_find(oklo_frame_scanner *scan, oklo_slice input, oklo_frame *frame,
                                   size_t limit) {
     if (input.size < frame->size)

@@ -5,9 +5,9 @@
 #include "frame_private.h"
 
 enum {
-    LONGEST_LIFETIME = 30 * 24 * 60 * 60,
-    LONGEST_QUEUED_LIFETIME = 999999,
-    EARLIEST_DATE = 1000000000, /* In 2001. */
+    MAX_LIFETIME = 30 * 24 * 60 * 60,
+    MAX_QUEUED_LIFETIME = 999999,
+    MIN_DATE = 1000000000, /* In 2001. */
     LINE_ROOM = OKLO_MEMCACHED_MAX_KEY + 128
 };
 
@@ -91,22 +91,19 @@ static bool is_key(oklo_slice key, unsigned traits) {
     return !(traits & QUEUE) || !memchr(key.data, '/', key.size);
 }
 
-static bool is_expiry(uint32_t expiry, unsigned traits) {
-    return expiry <= (traits & QUEUE ? LONGEST_QUEUED_LIFETIME : LONGEST_LIFETIME) ||
-           (expiry >= EARLIEST_DATE && expiry <= INT32_MAX);
-}
-
-static bool has_sound_members(const oklo_memcached_request *request, unsigned traits) {
+/* Checks all but the keys and the value. */
+static bool has_valid_members(const oklo_memcached_request *request, unsigned traits) {
     if (request->keys && !(traits & MANY_KEYS && request->key_count))
         return false;
     if (request->wait && !(traits & WAITS && request->wait <= INT32_MAX * OKLO_MILLISECOND))
         return false;
-    return is_expiry(request->expiry, traits);
+    return request->expiry <= (traits & QUEUE ? MAX_QUEUED_LIFETIME : MAX_LIFETIME) ||
+           (request->expiry >= MIN_DATE && request->expiry <= INT32_MAX);
 }
 
 bool oklo_memcached_is_plain_get(const oklo_memcached_request *request) {
     return request->command == OKLO_MEMCACHED_GET && !request->keys &&
-           has_sound_members(request, 0) && is_key(request->key, 0);
+           has_valid_members(request, 0) && is_key(request->key, 0);
 }
 
 static int prepare(oklo_codec_call *call) {
@@ -114,14 +111,14 @@ static int prepare(oklo_codec_call *call) {
     if (!is_known(request))
         return -EINVAL;
     unsigned traits = commands[request->command].traits;
-    if (!has_sound_members(request, traits) || call->on_kept_connection != !!(traits & ENDS))
+    if (!has_valid_members(request, traits) || call->on_kept_connection != !!(traits & ENDS))
         return -EINVAL;
     call->size = traits & STORES ? request->value.size : 0;
     for (size_t i = 0; i < oklo_memcached_key_count(request); i++) {
         oklo_slice key = oklo_memcached_key_at(request, i);
         if (!is_key(key, traits))
             return OKLO_EKEY;
-        if (call->size > OKLO_FRAME_CEILING)
+        if (call->size > OKLO_MAX_FRAME)
             return OKLO_EFRAME_TOO_LARGE;
         call->size += key.size + 1;
     }
@@ -137,7 +134,7 @@ static char *put_argument(char *out, uint64_t number) {
     return oklo_put_number(out + 1, number, 10);
 }
 
-/* All that follows the last key on its line. */
+/* Writes what follows the last key on the command's line. */
 static char *put_arguments(char *out, const oklo_memcached_request *request) {
     const struct command *command = &commands[request->command];
     if (request->wait) {

@@ -51,8 +51,7 @@ typedef struct oklo_memcached_request {
 typedef enum oklo_memcached_status {
     OKLO_MEMCACHED_OK,
     OKLO_MEMCACHED_NOT_FOUND,  /* The key is missing, or one of the keys; or the queue is empty. */
-    OKLO_MEMCACHED_NOT_STORED, /* An add found the key there; or, with OKLO_EREMOTE, a full queue.
-                                */
+    OKLO_MEMCACHED_NOT_STORED, /* An add found the key; or, with OKLO_EREMOTE, a queue is full. */
     OKLO_MEMCACHED_CHANGED,    /* A cas came too late. */
     OKLO_MEMCACHED_ERROR       /* With OKLO_EREMOTE. */
 } oklo_memcached_status;

@@ -1,6 +1,7 @@
 /* The memcached and Kestrel calls that keep their own copy of the request. */
 #include "memcached_private.h"
 
+#include "../text/text_private.h"
 #include "frame_private.h"
 
 /* The bytes of the keys and the value follow the keys. */
@@ -9,25 +10,24 @@ typedef struct request_copy {
     oklo_slice keys[];
 } request_copy;
 
-static uint64_t measure(oklo_slice slice) {
-    return OKLO_MIN(slice.size, OKLO_FRAME_CEILING);
+/* The cap keeps a sum of sizes from overflowing. */
+static uint64_t capped_size(oklo_slice slice) {
+    return OKLO_MIN(slice.size, OKLO_MAX_FRAME);
 }
 
 static oklo_slice copy_slice(char **space, oklo_slice slice) {
-    if (!slice.size)
-        return slice;
-    slice.data = memcpy(*space, slice.data, slice.size);
-    *space += slice.size;
-    return slice;
+    char *start = *space;
+    *space = oklo_put_slice(start, slice);
+    return oklo_slice_make(start, slice.size);
 }
 
 oklo_future *oklo_memcached_call(oklo_service *service, const oklo_memcached_request *request,
                                  const oklo_context *context) {
     size_t count = request->keys ? request->key_count : 0;
-    uint64_t size = sizeof(request_copy) + measure(request->key) + measure(request->value);
+    uint64_t size = sizeof(request_copy) + capped_size(request->key) + capped_size(request->value);
     for (size_t i = 0; i < count; i++)
-        size += sizeof(oklo_slice) + measure(request->keys[i]);
-    if (size > OKLO_FRAME_CEILING)
+        size += sizeof(oklo_slice) + capped_size(request->keys[i]);
+    if (size > OKLO_MAX_FRAME)
         return oklo_service_refuse(service, OKLO_EFRAME_TOO_LARGE);
     request_copy *copy = oklo_loop_reallocate(service->loop, NULL, (size_t)size);
     if (!copy)

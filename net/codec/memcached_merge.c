@@ -1,7 +1,7 @@
 /* The filter that merges one turn's gets into multi-gets. */
 #include "memcached_private.h"
 
-enum { MOST_MERGED = 100 };
+enum { MAX_MERGED = 100 };
 
 typedef struct merged_get merged_get;
 
@@ -15,21 +15,20 @@ struct merged_get {
     oklo_task sender;
     oklo_memcached_request request;
     oklo_future *future; /* NULL until it is sent. */
-    size_t wanted;
-    char *next_key;
-    member members[MOST_MERGED];
-    oklo_slice keys[MOST_MERGED];
-    char key_bytes[MOST_MERGED * OKLO_MEMCACHED_MAX_KEY];
+    size_t wanted;       /* Members that have not been cancelled. */
+    member members[MAX_MERGED];
+    oklo_slice keys[MAX_MERGED];
+    char key_bytes[MAX_MERGED][OKLO_MEMCACHED_MAX_KEY];
 };
 
 /* The batch that has not yet been sent, or NULL. */
-static merged_get **gathering(oklo_service *service) {
+static merged_get **open_batch(oklo_service *service) {
     return service->state;
 }
 
-static void stop_gathering(merged_get *batch) {
+static void close_batch(merged_get *batch) {
     oklo_task_stop(&batch->sender);
-    *gathering(batch->service) = NULL;
+    *open_batch(batch->service) = NULL;
 }
 
 static void free_batch(oklo_loop *loop, merged_get *batch) {
@@ -51,7 +50,7 @@ static void on_reply(oklo_loop *loop, oklo_result *result, void *context) {
 }
 
 static void send_batch(merged_get *batch) {
-    stop_gathering(batch);
+    close_batch(batch);
     batch->future = oklo_service_call(batch->service->inner, &batch->request, NULL);
     if (oklo_future_then(batch->future, on_reply, batch))
         on_reply(batch->service->loop, &(oklo_result){.error = -ENOMEM}, batch);
@@ -72,7 +71,7 @@ static void on_cancel(oklo_loop *loop, void *context) {
         oklo_future_cancel(batch->future);
         return;
     }
-    stop_gathering(batch);
+    close_batch(batch);
     free_batch(loop, batch);
 }
 
@@ -80,19 +79,21 @@ static merged_get *start_batch(oklo_service *service) {
     merged_get *batch = oklo_loop_reallocate(service->loop, NULL, sizeof *batch);
     if (!batch)
         return NULL;
-    memset(batch, 0, offsetof(merged_get, members));
+    /* The arrays are large, and are filled only as far as they are used. */
     batch->service = oklo_service_hold(service);
-    batch->request.keys = batch->keys;
-    batch->next_key = batch->key_bytes;
+    batch->sender = (oklo_task){0};
+    batch->request = (oklo_memcached_request){.keys = batch->keys};
+    batch->future = NULL;
+    batch->wanted = 0;
     oklo_task_defer(service->loop, &batch->sender, on_turn_over);
-    return *gathering(service) = batch;
+    return *open_batch(service) = batch;
 }
 
 static oklo_future *join_batch(merged_get *batch, oklo_slice key) {
     oklo_loop *loop = batch->service->loop;
     size_t index = batch->request.key_count++;
-    batch->keys[index] = oklo_slice_make(memcpy(batch->next_key, key.data, key.size), key.size);
-    batch->next_key += key.size;
+    key.data = memcpy(batch->key_bytes[index], key.data, key.size);
+    batch->keys[index] = key;
     batch->wanted++;
     member *self = &batch->members[index];
     *self = (member){batch, oklo_future_promise(loop, on_cancel, self)};
@@ -105,13 +106,13 @@ static oklo_future *join_batch(merged_get *batch, oklo_slice key) {
 static oklo_future *call_merging(oklo_service *service, void *value, const oklo_context *context) {
     const oklo_memcached_request *request = value;
     bool merges = oklo_memcached_is_plain_get(request) && !oklo_service_is_late(service, context);
-    merged_get *batch = *gathering(service);
+    merged_get *batch = *open_batch(service);
     /* A call that is not merged must not overtake the gets that came before it. */
-    if (batch && (!merges || batch->request.key_count == MOST_MERGED))
+    if (batch && (!merges || batch->request.key_count == MAX_MERGED))
         send_batch(batch);
     if (!merges)
         return oklo_service_call(service->inner, value, context);
-    batch = *gathering(service) ? *gathering(service) : start_batch(service);
+    batch = *open_batch(service) ? *open_batch(service) : start_batch(service);
     return batch ? oklo_context_limit(context, join_batch(batch, request->key)) : NULL;
 }
 

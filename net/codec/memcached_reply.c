@@ -6,7 +6,7 @@
 #include "../text/text_private.h"
 #include "frame_private.h"
 
-enum { LONGEST_LINE = 1024 };
+enum { MAX_LINE = 1024 };
 
 static const oklo_memcached_item no_item = {.value = {"", 0}};
 
@@ -20,8 +20,8 @@ static OKLO_INLINE bool starts_with(oklo_slice line, const char *text) {
     return line.size >= strlen(text) && memcmp(line.data, text, strlen(text)) == 0;
 }
 
-/* Reads a space and a number, and returns their end; or NULL, which it also passes on. A CR follows
- * every line, and stops it. */
+/* Reads a space and a number, and returns their end. It returns NULL for anything else, or if `at`
+ * is NULL. The CR that follows every line keeps it in bounds. */
 static OKLO_INLINE const char *read_number(const char *at, uint64_t *number) {
     if (!at || at[0] != ' ' || !oklo_is_digit(at[1]))
         return NULL;
@@ -52,8 +52,9 @@ static OKLO_INLINE bool read_item_head(oklo_slice line, item_head *head) {
 
 /* ---- Finding a reply's end ---- */
 
-/* After these the server may have read a value as commands, and so answer more than was asked. */
-static bool has_lost_its_place(oklo_slice line) {
+/* After such a line the server may have read a value as commands, and so answer more than was
+ * asked. */
+static bool is_out_of_step(oklo_slice line) {
     return starts_with(line, "ERROR") ||
            (starts_with(line, "CLIENT_ERROR") && !starts_with(line, "CLIENT_ERROR cannot incr"));
 }
@@ -65,24 +66,24 @@ int oklo_memcached_scan(oklo_slice input, oklo_frame *frame) {
         if (frame->mark && memcmp(start - 2, "\r\n", 2) != 0)
             return OKLO_EFRAME;
         size_t from = frame->size ? frame->size - 1 : 0;
-        size_t to = OKLO_MIN(input.size, frame->mark + LONGEST_LINE);
+        size_t to = OKLO_MIN(input.size, frame->mark + MAX_LINE);
         const char *newline = memchr(input.data + from, '\n', to - from);
         if (!newline) {
             frame->size = to + 1;
-            return to - frame->mark < LONGEST_LINE ? -EAGAIN : OKLO_EFRAME;
+            return to - frame->mark < MAX_LINE ? -EAGAIN : OKLO_EFRAME;
         }
         if (newline == start || newline[-1] != '\r')
             return OKLO_EFRAME;
         oklo_slice line = oklo_slice_between(start, newline - 1);
         frame->size = (size_t)(newline + 1 - input.data);
         if (!starts_with(line, "VALUE ")) {
-            frame->is_last = has_lost_its_place(line);
+            frame->is_last = is_out_of_step(line);
             return 0;
         }
         item_head head;
         if (!read_item_head(line, &head))
             return OKLO_EFRAME;
-        if (head.size > OKLO_FRAME_CEILING)
+        if (head.size > OKLO_MAX_FRAME)
             return OKLO_EFRAME_TOO_LARGE;
         frame->mark = frame->size + (size_t)head.size + 2;
         frame->size = frame->mark + 1;
@@ -260,8 +261,8 @@ static void free_reply(oklo_loop *loop, void *reply) {
     oklo_loop_free(loop, reply);
 }
 
-/* The server has been sound, and refused a value that is too large, is not a number, or has no room
- * in its queue. Calling it dead for a full queue would turn away the reads that empty that. */
+/* A healthy server refuses a value that is too large, is not a number, or has no room in its
+ * queue. Calling it dead for a full queue would turn away the reads that empty that. */
 bool oklo_memcached_is_bad_request(const oklo_result *failure) {
     if (failure->destroy != free_reply)
         return false;
@@ -270,9 +271,9 @@ bool oklo_memcached_is_bad_request(const oklo_result *failure) {
            starts_with(text, "SERVER_ERROR object too large");
 }
 
-/* With room for `count` items, and then for `size` bytes. */
+/* Makes a reply with room for `count` items, and then for `size` bytes. */
 static OKLO_INLINE oklo_memcached_block *new_block(oklo_loop *loop, size_t count, size_t size) {
-    if (count > OKLO_FRAME_CEILING / sizeof(oklo_memcached_item))
+    if (count > OKLO_MAX_FRAME / sizeof(oklo_memcached_item))
         return NULL;
     oklo_memcached_block *block =
         oklo_loop_reallocate(loop, NULL, sizeof *block + count * sizeof *block->items + size);

@@ -16,7 +16,7 @@ static bool is_bad_request(const oklo_result *failure) {
 static int check(const oklo_thrift_request *request) {
     if (!request->method.size || !request->arguments.size)
         return -EINVAL;
-    bool fits = OKLO_MAX(request->method.size, request->arguments.size) <= OKLO_FRAME_CEILING;
+    bool fits = OKLO_MAX(request->method.size, request->arguments.size) <= OKLO_MAX_FRAME;
     return fits ? 0 : OKLO_EFRAME_TOO_LARGE;
 }
 
@@ -52,9 +52,9 @@ static int decode(oklo_loop *loop, oklo_slice frame, oklo_codec_call *call, oklo
     oklo_thrift_message message;
     if (oklo_thrift_read(frame, &message) || !answers(&message, call))
         return OKLO_EFRAME;
-    if (message.type == OKLO_THRIFT_EXCEPTION)
-        return oklo_thrift_read_exception(loop, message.body, reply);
-    *reply = oklo_thrift_result(loop, message.body);
+    *reply = message.type == OKLO_THRIFT_EXCEPTION
+                 ? oklo_thrift_make_exception(loop, message.exception, message.body)
+                 : oklo_thrift_result(loop, message.body);
     return 0;
 }
 

@@ -27,7 +27,7 @@ typedef struct reader {
 static oklo_slice read_bytes(reader *input, size_t size) {
     input->overrun |= size > input->rest.size;
     oklo_slice bytes = {input->rest.data, input->overrun ? 0 : size};
-    input->rest = oklo_slice_make(bytes.data + bytes.size, input->rest.size - bytes.size);
+    oklo_slice_skip(&input->rest, bytes.size);
     return bytes;
 }
 
@@ -47,6 +47,21 @@ int oklo_thrift_scan(oklo_slice input, oklo_frame *frame) {
     return input.size < frame->size ? -EAGAIN : 0;
 }
 
+/* Fields are written in order, so any that a peer has added come after the two that matter. */
+static void read_exception(reader *input, oklo_thrift_message *message) {
+    message->body = oklo_slice_of("");
+    message->exception = OKLO_THRIFT_UNKNOWN;
+    for (uint32_t type; (type = read_number(input, 1)) != STOP;) {
+        uint32_t field = type << 16 | read_number(input, 2);
+        if (field == TEXT_FIELD)
+            message->body = read_bytes(input, read_number(input, WORD));
+        else if (field == KIND_FIELD)
+            message->exception = (int32_t)read_number(input, WORD);
+        else
+            break;
+    }
+}
+
 int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message) {
     reader input = {.rest = frame};
     read_bytes(&input, WORD);
@@ -58,7 +73,10 @@ int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message) {
     message->type = (oklo_thrift_type)(is_strict ? first & 0xff : read_number(&input, 1));
     message->sequence = read_number(&input, WORD);
     message->body = input.rest;
-    return input.overrun || !message->body.size ? OKLO_EFRAME : 0;
+    bool is_empty = !input.rest.size;
+    if (message->type == OKLO_THRIFT_EXCEPTION)
+        read_exception(&input, message);
+    return input.overrun || is_empty ? OKLO_EFRAME : 0;
 }
 
 oklo_slice oklo_thrift_bare_method(oklo_slice method) {
@@ -75,41 +93,32 @@ static char *put_number(char *out, size_t number, size_t size) {
     return out + size;
 }
 
-static int write_parts(oklo_stream *stream, const oklo_slice *parts, size_t count) {
-    int error = 0;
-    for (size_t i = 0; i < count && !error; i++)
-        error = oklo_stream_write(stream, parts[i].data, parts[i].size);
-    return error;
-}
-
-static int write_envelope(oklo_stream *stream, const oklo_thrift_message *message,
-                          size_t body_size) {
-    if (body_size > OKLO_FRAME_CEILING)
-        return OKLO_EFRAME_TOO_LARGE;
-    char head[3 * WORD];
-    char tail[WORD];
-    char *out = put_number(head, sizeof head + message->name.size + body_size, WORD);
-    out = put_number(out, VERSION_1 | message->type, WORD);
-    put_number(out, message->name.size, WORD);
-    put_number(tail, message->sequence, WORD);
-    oklo_slice parts[] = {{head, sizeof head}, message->name, {tail, sizeof tail}};
-    return write_parts(stream, parts, OKLO_COUNT(parts));
-}
-
 int oklo_thrift_write(oklo_stream *stream, const oklo_thrift_message *message) {
-    int error = write_envelope(stream, message, message->body.size);
-    return error ? error : write_parts(stream, &message->body, 1);
-}
-
-int oklo_thrift_write_exception(oklo_stream *stream, const oklo_thrift_message *message,
-                                int32_t kind, const char *text) {
-    char head[FIELD_HEAD + WORD];
+    if (message->body.size > OKLO_MAX_FRAME)
+        return OKLO_EFRAME_TOO_LARGE;
+    /* The bytes that go before the name, between it and the body, and after the body. */
+    char head[3 * WORD];
+    char middle[WORD + FIELD_HEAD + WORD];
     char tail[FIELD_HEAD + WORD + 1];
-    put_number(put_number(head, TEXT_FIELD, FIELD_HEAD), strlen(text), WORD);
-    *put_number(put_number(tail, KIND_FIELD, FIELD_HEAD), (uint32_t)kind, WORD) = STOP;
-    oklo_slice parts[] = {{head, sizeof head}, oklo_slice_of(text), {tail, sizeof tail}};
-    int error = write_envelope(stream, message, sizeof head + strlen(text) + sizeof tail);
-    return error ? error : write_parts(stream, parts, OKLO_COUNT(parts));
+    oklo_slice parts[] = {
+        {head, sizeof head}, message->name, {middle, WORD}, message->body, {tail, 0}};
+    char *out = put_number(middle, message->sequence, WORD);
+    if (message->type == OKLO_THRIFT_EXCEPTION) {
+        put_number(put_number(out, TEXT_FIELD, FIELD_HEAD), message->body.size, WORD);
+        out = put_number(tail, KIND_FIELD, FIELD_HEAD);
+        *put_number(out, (uint32_t)message->exception, WORD) = STOP;
+        parts[2].size = sizeof middle;
+        parts[4].size = sizeof tail;
+    }
+    size_t size = 0;
+    for (size_t i = 0; i < OKLO_COUNT(parts); i++)
+        size += parts[i].size;
+    out = put_number(head, size - WORD, WORD);
+    put_number(put_number(out, VERSION_1 | message->type, WORD), message->name.size, WORD);
+    int error = 0;
+    for (size_t i = 0; i < OKLO_COUNT(parts) && !error; i++)
+        error = parts[i].size ? oklo_stream_write(stream, parts[i].data, parts[i].size) : 0;
+    return error;
 }
 
 /* ---- Requests and replies in memory ---- */
@@ -147,7 +156,7 @@ oklo_result oklo_thrift_result(oklo_loop *loop, oklo_slice result) {
     return (oklo_result){.value = reply, .destroy = oklo_loop_free};
 }
 
-static oklo_result make_exception(oklo_loop *loop, int32_t kind, oklo_slice text) {
+oklo_result oklo_thrift_make_exception(oklo_loop *loop, int32_t kind, oklo_slice text) {
     oklo_thrift_reply *reply = oklo_loop_allocate(loop, sizeof *reply + text.size + 1);
     if (!reply)
         return (oklo_result){.error = -ENOMEM};
@@ -159,25 +168,5 @@ static oklo_result make_exception(oklo_loop *loop, int32_t kind, oklo_slice text
 }
 
 oklo_result oklo_thrift_exception(oklo_loop *loop, int32_t kind, const char *text) {
-    return make_exception(loop, kind, oklo_slice_of(text));
-}
-
-/* Fields are written in order, so any that a peer has added come after the two that matter. */
-int oklo_thrift_read_exception(oklo_loop *loop, oklo_slice body, oklo_result *result) {
-    reader input = {.rest = body};
-    oklo_slice text = {"", 0};
-    uint32_t kind = OKLO_THRIFT_UNKNOWN;
-    for (uint32_t type; (type = read_number(&input, 1)) != STOP;) {
-        uint32_t field = type << 16 | read_number(&input, 2);
-        if (field == TEXT_FIELD)
-            text = read_bytes(&input, read_number(&input, WORD));
-        else if (field == KIND_FIELD)
-            kind = read_number(&input, WORD);
-        else
-            break;
-    }
-    if (input.overrun)
-        return OKLO_EFRAME;
-    *result = make_exception(loop, (int32_t)kind, text);
-    return 0;
+    return oklo_thrift_make_exception(loop, kind, oklo_slice_of(text));
 }

@@ -15,7 +15,8 @@ typedef struct oklo_thrift_message {
     oklo_thrift_type type;
     oklo_slice name;
     uint32_t sequence;
-    oklo_slice body;
+    oklo_slice body;   /* The struct; or for an exception, its text. */
+    int32_t exception; /* An exception's kind. */
 } oklo_thrift_message;
 
 int oklo_thrift_scan(oklo_slice input, oklo_frame *frame);
@@ -24,10 +25,7 @@ int oklo_thrift_scan(oklo_slice input, oklo_frame *frame);
 int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message);
 int oklo_thrift_write(oklo_stream *stream, const oklo_thrift_message *message);
 
-/* These take the place of the message's body. Reading fails with OKLO_EFRAME. */
-int oklo_thrift_read_exception(oklo_loop *loop, oklo_slice body, oklo_result *result);
-int oklo_thrift_write_exception(oklo_stream *stream, const oklo_thrift_message *message,
-                                int32_t kind, const char *text);
+oklo_result oklo_thrift_make_exception(oklo_loop *loop, int32_t kind, oklo_slice text);
 
 /* Whether the result is a Thrift exception, rather than some other protocol's remote error. */
 bool oklo_thrift_is_exception(const oklo_result *result);
@@ -35,7 +33,7 @@ bool oklo_thrift_is_exception(const oklo_result *result);
 /* A reply names a multiplexed method without its service. */
 oklo_slice oklo_thrift_bare_method(oklo_slice method);
 
-/* One block, for oklo_loop_free; or NULL. */
+/* The copy is one block, for oklo_loop_free. NULL if there is no memory. */
 oklo_thrift_request *oklo_thrift_copy_request(oklo_loop *loop, const oklo_thrift_request *request);
 
 #endif

@@ -22,16 +22,17 @@ static int encode(oklo_stream *stream, const void *value, const oklo_result *res
     oklo_thrift_message message = {.type = OKLO_THRIFT_EXCEPTION,
                                    .name = oklo_thrift_bare_method(request->method),
                                    .sequence = request->sequence};
-    if (oklo_thrift_is_exception(result))
-        return oklo_thrift_write_exception(stream, &message, reply->exception, reply->text);
-    if (result->error)
-        return oklo_thrift_write_exception(stream, &message, OKLO_THRIFT_INTERNAL_ERROR,
-                                           oklo_strerror(result->error));
-    if (!reply || !reply->result.size)
-        return oklo_thrift_write_exception(stream, &message, OKLO_THRIFT_MISSING_RESULT,
-                                           "The service gave no result");
-    message.type = OKLO_THRIFT_REPLY;
-    message.body = reply->result;
+    if (oklo_thrift_is_exception(result)) {
+        message.exception = reply->exception;
+        message.body = oklo_slice_of(reply->text);
+    } else if (result->error || !reply || !reply->result.size) {
+        message.exception = result->error ? OKLO_THRIFT_INTERNAL_ERROR : OKLO_THRIFT_MISSING_RESULT;
+        message.body = oklo_slice_of(result->error ? oklo_strerror(result->error)
+                                                   : "The service gave no result");
+    } else {
+        message.type = OKLO_THRIFT_REPLY;
+        message.body = reply->result;
+    }
     return oklo_thrift_write(stream, &message);
 }
 

@@ -101,13 +101,13 @@ TEST_EACH(a_connection_is_not_read_past_its_calls_or_their_bytes, 0, 2) {
 END_TEST
 
 TEST(a_client_that_does_not_read_is_held_back_and_loses_nothing) {
-    enum { MOST = 100 * 1000 * 1000 };
+    enum { MAX_SENT = 100 * 1000 * 1000 };
     static char line[10000];
     memset(line, 'x', sizeof line - 1);
     line[sizeof line - 1] = '\n';
     start((oklo_codec_server_options){0});
-    size_t sent = peer_flood(&peer, line, sizeof line, MOST);
-    ck_assert_uint_lt(sent, MOST);
+    size_t sent = peer_flood(&peer, line, sizeof line, MAX_SENT);
+    ck_assert_uint_lt(sent, MAX_SENT);
     ck_assert_uint_lt(allocations.peak_bytes, 2000 * 1000);
     peer.discards = true;
     while (peer.received < sent - sent % sizeof line && !peer.ended)
