@@ -8,6 +8,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <unwind.h>
 
 static oklo_watcher watcher;
 static oklo_timer timer;
@@ -241,6 +242,37 @@ TEST(teardown_forgets_watchers_and_timers) {
     oklo_timer_start(loop, &timer, 0, count_timeout);
     test_destroy_loop();
     ck_assert_uint_eq(reads + timeouts, 0);
+    test_pair_close(fds);
+}
+END_TEST
+
+static uintptr_t caller;
+static bool reached_caller;
+
+static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *context) {
+    (void)context;
+    reached_caller |= _Unwind_GetIP(frame) == caller;
+    return _URC_NO_REASON;
+}
+
+static void unwind(oklo_loop *owner, oklo_watcher *self, unsigned ready) {
+    (void)ready;
+    oklo_watcher_stop(owner, self);
+    _Unwind_Backtrace(visit_frame, NULL);
+}
+
+static __attribute__((noinline)) void run_for_caller(void) {
+    caller = (uintptr_t)__builtin_return_address(0);
+    assert_ok(oklo_loop_run(loop));
+}
+
+/* The walk uses the tables that a C++ exception or a thread's cancellation would. */
+TEST(a_callback_can_unwind_to_the_caller_of_run) {
+    reached_caller = false;
+    watch_pair(unwind);
+    test_send_byte(fds[1]);
+    run_for_caller();
+    ck_assert(reached_caller);
     test_pair_close(fds);
 }
 END_TEST
