@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define HEAD_START (250 * OKLO_MILLISECOND)
-#define BACKLOG_RETRY (10 * OKLO_MILLISECOND)
+#define FULL_QUEUE_RETRY (10 * OKLO_MILLISECOND)
 
 typedef struct connect_attempt {
     oklo_watcher watcher;
@@ -37,7 +37,7 @@ struct oklo_connector {
 
 /* ---- Ending ---- */
 
-/* Returns its socket. */
+/* Returns the attempt's socket, which is still open. */
 static int end_attempt(connect_attempt *attempt) {
     int fd = attempt->watcher.fd;
     oklo_watcher_stop(attempt->connector->loop, &attempt->watcher);
@@ -167,7 +167,7 @@ static void try_next(oklo_connector *connector) {
         int error = begin_attempt(connector, attempt);
         /* Linux refuses to wait for room in a Unix listener's queue, and has no event for it. */
         if (error == -EAGAIN && attempt->address.as.any.sa_family == AF_UNIX) {
-            try_later(connector, BACKLOG_RETRY);
+            try_later(connector, FULL_QUEUE_RETRY);
             return;
         }
         if (!error || (oklo_is_out_of_descriptors(error) && connector->under_way)) {

@@ -26,7 +26,7 @@ static void on_serve(oklo_loop *loop, oklo_task *task);
 
 static void serve_soon(oklo_pool *pool) {
     if (pool->usage.waiting)
-        oklo_task_defer(pool->loop, &pool->server, on_serve);
+        oklo_task_defer(pool->loop, &pool->serve_task, on_serve);
 }
 
 static void start_waiting(oklo_lease *lease, pool_host *host, oklo_link *list) {
@@ -270,19 +270,16 @@ static void requeue_returned(oklo_pool *pool) {
 }
 
 static void on_serve(oklo_loop *loop, oklo_task *task) {
-    (void)loop;
-    oklo_pool *pool = OKLO_CONTAINER_OF(task, oklo_pool, server);
-    bool destroyed = false;
-    pool->destroyed = &destroyed;
+    oklo_pool *pool = OKLO_CONTAINER_OF(task, oklo_pool, serve_task);
+    pool->in_callback = true;
     requeue_returned(pool);
     /* Borrowers that callbacks add wait for the next turn, and cannot starve I/O. */
-    for (size_t left = pool->usage.waiting; left && next_to_serve(pool); left--) {
+    for (size_t left = pool->usage.waiting; left && !pool->destroyed && next_to_serve(pool); left--)
         serve_first_waiter(next_to_serve(pool));
-        if (destroyed)
-            return;
-    }
-    pool->destroyed = NULL;
-    if (next_to_serve(pool))
+    pool->in_callback = false;
+    if (pool->destroyed)
+        oklo_loop_free(loop, pool);
+    else if (next_to_serve(pool))
         serve_soon(pool);
 }
 
@@ -471,12 +468,12 @@ void oklo_pool_destroy(oklo_pool *pool) {
         oklo_loop_free(loop, OKLO_CONTAINER_OF(link, pool_connection, link));
     for (oklo_link *link; (link = oklo_list_pop(&pool->hosts));)
         oklo_loop_free(loop, OKLO_CONTAINER_OF(link, pool_host, link));
-    if (pool->destroyed)
-        *pool->destroyed = true;
-    oklo_task_stop(&pool->server);
+    oklo_task_stop(&pool->serve_task);
     oklo_timer_stop(loop, &pool->idle_timer);
     oklo_timer_stop(loop, &pool->shortage_timer);
     oklo_resource_detach(&pool->resource);
     oklo_table_free(loop, &pool->table);
-    oklo_loop_free(loop, pool);
+    pool->destroyed = true;
+    if (!pool->in_callback)
+        oklo_loop_free(loop, pool);
 }

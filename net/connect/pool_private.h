@@ -23,9 +23,9 @@ typedef struct oklo_pool_host {
 typedef struct oklo_pool_connection {
     oklo_link link, idle_link, host_idle_link;
     pool_host *host;
-    oklo_connector *connector; /* These two while it connects... */
-    oklo_lease *lease;
-    oklo_stream *stream; /* ...and this afterwards. */
+    oklo_connector *connector; /* While it connects. */
+    oklo_lease *lease;         /* Who waits for it to connect. */
+    oklo_stream *stream;       /* Once it has connected. */
     oklo_time idle_since;
     uint64_t released_in_turn; /* 0 if outside any. */
     unsigned leases_while_full;
@@ -44,9 +44,9 @@ struct oklo_pool {
     oklo_link connections;
     oklo_link idle;     /* Oldest first. */
     oklo_link returned; /* Leases that found no descriptor, on their way back to their queues. */
-    oklo_task server;
+    oklo_task serve_task;
     oklo_timer idle_timer, shortage_timer;
-    bool *destroyed; /* Tells the server task, while it runs, that a callback has freed the pool. */
+    bool in_callback, destroyed; /* A pool destroyed during serve_task is freed when that ends. */
 };
 
 static OKLO_INLINE bool oklo_pool_host_matches(const pool_host *host, const oklo_endpoint *endpoint,

@@ -5,8 +5,8 @@
 #include "../../reactor/support/table_private.h"
 #include "../text/text_private.h"
 
-/* A SPENT lookup is out of the table, and remains only to give its answer to those who wait. */
-typedef enum lookup_state { QUEUED, RUNNING, CACHED, SPENT, STATE_COUNT } lookup_state;
+/* A RETIRED lookup is out of the table, and remains only to give its answer to those who wait. */
+typedef enum lookup_state { QUEUED, RUNNING, CACHED, RETIRED, STATE_COUNT } lookup_state;
 
 struct oklo_lookup {
     oklo_table_entry entry;
@@ -29,7 +29,7 @@ struct oklo_resolver {
     oklo_table table;
     oklo_link lookups[STATE_COUNT]; /* Oldest first. */
     size_t counts[STATE_COUNT];
-    oklo_task starter;
+    oklo_task start_task;
     bool destroyed; /* It remains only until its last resolution has been called back. */
 };
 
@@ -76,7 +76,7 @@ static void retire(oklo_lookup *lookup) {
         oklo_loop_free(resolver->loop, lookup->addresses);
         oklo_loop_free(resolver->loop, lookup);
     } else {
-        enlist(lookup, SPENT);
+        enlist(lookup, RETIRED);
     }
 }
 
@@ -101,7 +101,7 @@ static int start(oklo_lookup *lookup) {
 
 static void on_start(oklo_loop *loop, oklo_task *task) {
     (void)loop;
-    oklo_resolver *resolver = OKLO_CONTAINER_OF(task, oklo_resolver, starter);
+    oklo_resolver *resolver = OKLO_CONTAINER_OF(task, oklo_resolver, start_task);
     while (resolver->counts[QUEUED] && resolver->counts[RUNNING] < resolver->options.max_lookups) {
         oklo_lookup *lookup = oldest(resolver, QUEUED);
         int error = start(lookup);
@@ -116,7 +116,7 @@ static void on_start(oklo_loop *loop, oklo_task *task) {
 
 static void start_soon(oklo_resolver *resolver) {
     if (resolver->counts[QUEUED])
-        oklo_task_defer(resolver->loop, &resolver->starter, on_start);
+        oklo_task_defer(resolver->loop, &resolver->start_task, on_start);
 }
 
 /* ---- Answers ---- */
@@ -248,8 +248,8 @@ static void free_resolver(oklo_resource *resource) {
 }
 
 /* A teardown frees it in its own time. */
-static void free_if_unwanted(oklo_resolver *resolver) {
-    if (resolver->destroyed && !resolver->counts[SPENT] && !oklo_loop_is_closing(resolver->loop))
+static void free_if_destroyed(oklo_resolver *resolver) {
+    if (resolver->destroyed && !resolver->counts[RETIRED] && !oklo_loop_is_closing(resolver->loop))
         free_resolver(&resolver->resource);
 }
 
@@ -270,19 +270,19 @@ void oklo_resolution_stop(oklo_resolution *resolution) {
         return;
     abandon(lookup, &(oklo_time){0});
     start_soon(resolver);
-    free_if_unwanted(resolver);
+    free_if_destroyed(resolver);
 }
 
 /* ---- Beginning and end ---- */
 
-/* Frees the lookups that nobody waits for, and leaves the rest SPENT, to deliver -ECANCELED. */
+/* Frees the lookups that nobody waits for, and leaves the rest RETIRED, to deliver -ECANCELED. */
 static void cancel_lookups(oklo_resolver *resolver) {
     oklo_time waited = 0;
-    oklo_task_stop(&resolver->starter);
-    for (lookup_state state = QUEUED; state < SPENT; state++)
+    oklo_task_stop(&resolver->start_task);
+    for (lookup_state state = QUEUED; state < RETIRED; state++)
         for (oklo_lookup *lookup; (lookup = oldest(resolver, state));)
             abandon(lookup, &waited);
-    OKLO_LIST_EACH (link, &resolver->lookups[SPENT]) {
+    OKLO_LIST_EACH (link, &resolver->lookups[RETIRED]) {
         oklo_lookup *lookup = OKLO_CONTAINER_OF(link, oklo_lookup, link);
         lookup->error = -ECANCELED;
         lookup->count = 0;
@@ -293,8 +293,8 @@ static void cancel_lookups(oklo_resolver *resolver) {
 static bool cancel_resolver(oklo_resource *resource) {
     oklo_resolver *resolver = OKLO_CONTAINER_OF(resource, oklo_resolver, resource);
     cancel_lookups(resolver);
-    bool any = resolver->counts[SPENT];
-    for (oklo_lookup *lookup; (lookup = oldest(resolver, SPENT));)
+    bool any = resolver->counts[RETIRED];
+    for (oklo_lookup *lookup; (lookup = oldest(resolver, RETIRED));)
         on_deliver(resolver->loop,
                    &OKLO_LIST_FIRST(&lookup->resolutions, oklo_resolution, link)->task);
     return any;
@@ -363,5 +363,5 @@ void oklo_resolver_destroy(oklo_resolver *resolver) {
         return;
     resolver->destroyed = true;
     cancel_lookups(resolver);
-    free_if_unwanted(resolver);
+    free_if_destroyed(resolver);
 }

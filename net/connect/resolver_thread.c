@@ -15,11 +15,11 @@
 #include <time.h>
 
 /* A lookup that has taken this long is waiting on the network, and teardown does not wait too. */
-#define PATIENCE (100 * OKLO_MILLISECOND)
+#define MAX_TEARDOWN_WAIT (100 * OKLO_MILLISECOND)
 
 struct oklo_lookup_thread {
     /* The thread sets it on finishing, and the loop on leaving. Whoever finds it set cleans up. */
-    atomic_bool parted;
+    atomic_bool finished;
     pthread_t id;
     oklo_post post;
     oklo_loop *loop;
@@ -82,7 +82,7 @@ static void on_returned(oklo_loop *loop, oklo_post *post) {
 static void *run(void *argument) {
     oklo_lookup_thread *thread = argument;
     thread->result = thread->look_up(thread->name, thread->addresses, thread->context);
-    if (atomic_exchange(&thread->parted, true))
+    if (atomic_exchange(&thread->finished, true))
         free(thread);
     else
         oklo_loop_post(thread->loop, &thread->post, on_returned);
@@ -109,14 +109,14 @@ int oklo_lookup_thread_start(oklo_lookup_thread **result, oklo_loop *loop, oklo_
 }
 
 void oklo_lookup_thread_abandon(oklo_lookup_thread *thread, oklo_time *waited) {
-    bool young = oklo_loop_now(thread->loop) - thread->started_at < PATIENCE;
-    while (young && *waited < PATIENCE && !atomic_load(&thread->parted)) {
+    bool is_recent = oklo_loop_now(thread->loop) - thread->started_at < MAX_TEARDOWN_WAIT;
+    while (is_recent && *waited < MAX_TEARDOWN_WAIT && !atomic_load(&thread->finished)) {
         nanosleep(&(struct timespec){.tv_nsec = OKLO_MILLISECOND}, NULL);
         *waited += OKLO_MILLISECOND;
     }
     pthread_t id = thread->id;
     thread->lookup = NULL;
-    if (atomic_exchange(&thread->parted, true))
+    if (atomic_exchange(&thread->finished, true))
         pthread_join(id, NULL); /* Its post frees the struct. */
     else
         pthread_detach(id);
@@ -124,6 +124,6 @@ void oklo_lookup_thread_abandon(oklo_lookup_thread *thread, oklo_time *waited) {
 
 void oklo_lookup_thread_forget(oklo_lookup_thread *thread) {
     thread->lookup = NULL;
-    if (!atomic_load(&thread->parted))
+    if (!atomic_load(&thread->finished))
         free(thread);
 }

@@ -93,7 +93,7 @@ static OKLO_INLINE oklo_future *new_future(future_hub *hub) {
     return future;
 }
 
-/* It must be in no list. */
+/* The future must be in no list. */
 static void free_future(oklo_future *future) {
     oklo_spares_give(future->hub->loop, &future->hub->spares, future);
 }
@@ -172,7 +172,7 @@ static oklo_future *run_stage(oklo_loop *loop, const stage *next, oklo_result *i
     return output;
 }
 
-/* Returns what run_stage does. */
+/* Runs the future's stage and frees the future. Returns the stage's output if that has a result. */
 static oklo_future *run_future(oklo_loop *loop, oklo_future *future) {
     oklo_result *result = &future->result;
     if (OKLO_UNLIKELY(future->cancel_reason)) {
@@ -208,8 +208,8 @@ static void run_chain(oklo_future *future) {
     }
 }
 
-static void run_queue(oklo_link *queue, size_t most) {
-    for (oklo_link *link; most && (link = oklo_list_pop(queue)); most--)
+static void run_queue(oklo_link *queue, size_t max_runs) {
+    for (oklo_link *link; max_runs && (link = oklo_list_pop(queue)); max_runs--)
         run_chain(future_of(link));
 }
 
@@ -228,8 +228,8 @@ static void on_turn(oklo_loop *loop, oklo_task *task) {
 
 /* ---- Cancelling ---- */
 
-/* Says whether that was news. The first reason stands. */
-static bool mark(oklo_future *future, int reason, bool abandoned) {
+/* Says whether the future changed. If it was already cancelled, it keeps its first reason. */
+static bool mark_cancelled(oklo_future *future, int reason, bool abandoned) {
     if (future->cancel_reason && (future->abandoned || !abandoned))
         return false;
     future->cancel_reason = OKLO_OR_DEFAULT(future->cancel_reason, reason);
@@ -243,11 +243,11 @@ static void stop_producer(oklo_future *future) {
     if (!future->settled && future->is_promise)
         oklo_future_settle(future, (oklo_result){0});
     else if (future->abandoned && is_ready(future))
-        enqueue(future); /* It changes queues. */
+        enqueue(future); /* An abandoned future moves to the urgent queue. */
 }
 
 static void cancel_chain(oklo_future *future, int reason, bool abandoned) {
-    for (; future && mark(future, reason, abandoned); future = future->source) {
+    for (; future && mark_cancelled(future, reason, abandoned); future = future->source) {
         if (!future->source) {
             stop_producer(future);
             return;
@@ -293,13 +293,13 @@ oklo_future *oklo_future_abandon(oklo_future *future) {
 
 /* ---- The hub ---- */
 
-/* Cancels the whole chain that `future` begins, and says whether that was news. */
+/* Cancels the whole chain that `future` begins, and says whether it had not been cancelled yet. */
 static bool cancel_from_end(oklo_future *future) {
     while (future->consumer.output)
         future = future->consumer.output;
-    bool is_news = !future->cancel_reason;
+    bool changed = !future->cancel_reason;
     oklo_future_cancel(future);
-    return is_news;
+    return changed;
 }
 
 static bool cancel_hub(oklo_resource *resource) {

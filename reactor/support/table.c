@@ -1,6 +1,6 @@
 #include "table_private.h"
 
-enum { SMALLEST_CAPACITY = 16 };
+enum { MIN_CAPACITY = 16 };
 
 uint64_t oklo_table_hash(uint64_t hash, const char *text) {
     do {
@@ -18,7 +18,7 @@ static void insert(oklo_table *table, oklo_table_entry *entry) {
 }
 
 static int grow(oklo_loop *loop, oklo_table *table) {
-    oklo_table grown = {.capacity = table->capacity ? table->capacity * 2 : SMALLEST_CAPACITY};
+    oklo_table grown = {.capacity = table->capacity ? table->capacity * 2 : MIN_CAPACITY};
     grown.chains = oklo_loop_allocate(loop, grown.capacity * sizeof(oklo_table_entry *));
     if (!grown.chains)
         return -ENOMEM;

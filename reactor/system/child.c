@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LONGEST_PAUSE (50 * OKLO_MILLISECOND)
+#define MAX_PAUSE (50 * OKLO_MILLISECOND)
 
 enum { STDIO_COUNT = 3 };
 
@@ -104,7 +104,7 @@ static void on_timer(oklo_loop *loop, oklo_timer *timer) {
         finish(child);
         return;
     }
-    child->pause = OKLO_MIN(2 * child->pause + OKLO_MILLISECOND, LONGEST_PAUSE);
+    child->pause = OKLO_MIN(2 * child->pause + OKLO_MILLISECOND, MAX_PAUSE);
     oklo_timer_start(loop, timer, child->pause, on_timer);
 }
 
@@ -132,7 +132,7 @@ static bool cancel_child(oklo_resource *resource) {
     return true;
 }
 
-/* It is not this process's child, as the timer will find. */
+/* After a fork the child is the parent's, not this process's. The timer finds that, and says so. */
 static int disown_child(oklo_resource *resource) {
     oklo_child *child = OKLO_CONTAINER_OF(resource, oklo_child, resource);
     oklo_timer_start(child->loop, &child->timer, 0, on_timer);

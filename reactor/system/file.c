@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LARGEST_TRANSFER = 1 << 30 }; /* macOS refuses more than INT_MAX. */
+enum { MAX_TRANSFER = 1 << 30 }; /* macOS refuses more than INT_MAX. */
 
 struct oklo_file {
     oklo_resource resource;
@@ -42,7 +42,7 @@ static int perform_open(oklo_file *file, oklo_file_request *request) {
 
 static ssize_t transfer_some(int fd, const oklo_file_request *request, bool writing) {
     char *data = (char *)request->data + request->count;
-    size_t size = OKLO_MIN(request->size - request->count, LARGEST_TRANSFER);
+    size_t size = OKLO_MIN(request->size - request->count, MAX_TRANSFER);
     if (request->offset == OKLO_FILE_NEXT)
         return writing ? write(fd, data, size) : read(fd, data, size);
     off_t offset = (off_t)(request->offset + request->count);
@@ -216,7 +216,7 @@ static bool cancel_file(oklo_resource *resource) {
     return true;
 }
 
-/* What waits is the parent's to do. */
+/* Requests that were waiting at the fork are the parent's to do, so here they fail. */
 static int after_fork(oklo_resource *resource) {
     oklo_file *file = OKLO_CONTAINER_OF(resource, oklo_file, resource);
     if (file->current)

@@ -1,5 +1,5 @@
 /* The handler marks the signal as pending in each loop that watches it, and makes that loop's
- * descriptor readable. The marks carry the news, so a full descriptor loses nothing. */
+ * descriptor readable. The marks say which signals came, so a full descriptor loses none. */
 #include "../signal.h"
 
 #include "../resource_private.h"
@@ -13,7 +13,7 @@
 
 enum { SIGNAL_LIMIT = 129 }; /* NSIG leaves out FreeBSD's real-time signals. */
 
-/* One loop's share. The handler sees `link`, `owner`, `fds` and `counts`, under the lock. */
+/* One loop's signals. The handler sees `link`, `owner`, `fds` and `counts`, under the lock. */
 typedef struct signal_hub {
     oklo_resource resource;
     oklo_link link;
@@ -68,8 +68,8 @@ static void handle(int number) {
         signal_hub *hub = OKLO_CONTAINER_OF(link, signal_hub, link);
         if (!hub->counts[number])
             continue;
-        bool is_news = atomic_exchange(&hub->pending[number], self) != self;
-        if (is_news && hub->owner == self)
+        bool changed = atomic_exchange(&hub->pending[number], self) != self;
+        if (changed && hub->owner == self)
             oklo_notifier_notify(hub->fds);
     }
     unlock();

@@ -16,7 +16,7 @@ struct oklo_workers {
     oklo_workers_options options;
     oklo_link jobs, delivering;
     size_t job_count, thread_count;
-    bool destroyed, in_delivery;
+    bool destroyed, in_callback;
     oklo_task recovery;
 
     /* Under the lock, as is each job's stage. */
@@ -36,13 +36,14 @@ static oklo_job *job_of(oklo_link *link) {
 
 static void on_finished(oklo_loop *loop, oklo_post *post);
 
-/* These two are called with the lock held, and say what to do once it is not. */
+/* Called with the lock held. Says whether to signal has_work once it is released. */
 static bool must_wake(oklo_workers *workers) {
     bool wanted = workers->queued && workers->sleeping && !workers->waking;
     workers->waking |= wanted;
     return wanted;
 }
 
+/* Called with the lock held. Says whether to post to the loop once it is released. */
 static bool finish_and_must_post(oklo_workers *workers, oklo_job *job, int stage) {
     bool wanted = !workers->posted;
     job->stage = stage;
@@ -120,12 +121,12 @@ int oklo_job_start(oklo_workers *workers, oklo_job *job, oklo_job_function *work
     pthread_mutex_lock(&workers->lock);
     oklo_list_append(&workers->queue, &job->stage_link);
     workers->queued++;
-    bool short_handed = workers->queued + workers->running > workers->thread_count;
+    bool needs_thread = workers->queued + workers->running > workers->thread_count;
     bool wake = must_wake(workers);
     pthread_mutex_unlock(&workers->lock);
     if (wake)
         pthread_cond_signal(&workers->has_work);
-    if (short_handed && workers->thread_count < workers->options.max_threads)
+    if (needs_thread && workers->thread_count < workers->options.max_threads)
         add_thread(workers); /* If it fails, the others will get to the job. */
     return 0;
 }
@@ -150,8 +151,8 @@ bool oklo_job_cancel(oklo_job *job) {
 
 static void free_workers(oklo_resource *resource);
 
-static void free_if_unwanted(oklo_workers *workers) {
-    if (workers->destroyed && !workers->job_count && !workers->in_delivery)
+static void free_if_destroyed(oklo_workers *workers) {
+    if (workers->destroyed && !workers->job_count && !workers->in_callback)
         free_workers(&workers->resource);
 }
 
@@ -162,7 +163,7 @@ static void on_finished(oklo_loop *loop, oklo_post *post) {
     oklo_list_move(&workers->delivering, &workers->finished);
     workers->posted = false;
     pthread_mutex_unlock(&workers->lock);
-    workers->in_delivery = true;
+    workers->in_callback = true;
     for (oklo_link *link; (link = oklo_list_pop(&workers->delivering));) {
         oklo_job *job = job_of(link);
         oklo_list_remove(&job->link);
@@ -172,8 +173,8 @@ static void on_finished(oklo_loop *loop, oklo_post *post) {
         oklo_loop_release(loop);
         job->callback(loop, job, job->stage == DONE ? 0 : -ECANCELED);
     }
-    workers->in_delivery = false;
-    free_if_unwanted(workers);
+    workers->in_callback = false;
+    free_if_destroyed(workers);
 }
 
 /* ---- Fork ---- */
@@ -294,5 +295,5 @@ void oklo_workers_destroy(oklo_workers *workers) {
         return;
     workers->destroyed = true;
     cancel_jobs(workers);
-    free_if_unwanted(workers);
+    free_if_destroyed(workers);
 }
