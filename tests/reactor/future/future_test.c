@@ -242,3 +242,15 @@ TEST(teardown_cancels_futures_in_every_state) {
     ck_assert_uint_eq(count, 0);
 }
 END_TEST
+
+TEST(interrupting_gives_the_chain_that_error) {
+    static const int reasons[][2] = {{-EPIPE, -EPIPE}, {0, -ECANCELED}};
+    for (size_t i = 0; i < COUNT(reasons); i++) {
+        oklo_future *future = oklo_future_sleep(loop, OKLO_NEVER);
+        oklo_future_interrupt(future, reasons[i][0]);
+        oklo_result result = oklo_future_wait(loop, future);
+        assert_error(result.error, reasons[i][1]);
+        ck_assert(result.cancelled);
+    }
+}
+END_TEST

@@ -2,24 +2,30 @@
 
 #include "../../support/test.h"
 
-#include <oklo/reactor/support/platform_private.h>
-#include <stdlib.h>
+static unsigned destroyed;
 
-TEST(a_block_is_kept_for_reuse_unless_a_memory_checker_would_miss_its_end) {
-    oklo_spares spares = {0};
+static void destroy(oklo_loop *owner, void *spare) {
+    destroyed++;
+    oklo_loop_free(owner, spare);
+}
+
+TEST(spares_are_kept_up_to_the_limit_and_the_rest_destroyed) {
+    enum { LIMIT = 3, TAKEN = 5, ROUNDS = 2 };
+    test_keep_spares();
+    destroyed = 0;
     size_t before = allocations.live;
-    oklo_spares_give(loop, &spares, oklo_spares_take(loop, &spares, 64));
-    ck_assert_uint_eq(allocations.live - before, !oklo_memory_is_checked());
+    oklo_spares spares = {.limit = LIMIT, .destroy = destroy};
+    for (unsigned round = 1; round <= ROUNDS; round++) {
+        void *blocks[TAKEN];
+        for (size_t i = 0; i < TAKEN; i++)
+            blocks[i] = oklo_spares_take(loop, &spares, sizeof(void *));
+        ck_assert_uint_eq(allocations.live - before, TAKEN);
+        for (size_t i = 0; i < TAKEN; i++)
+            oklo_spares_give(loop, &spares, blocks[i]);
+        ck_assert_uint_eq(allocations.live - before, LIMIT);
+    }
     oklo_spares_free(loop, &spares);
+    ck_assert_uint_eq(destroyed, ROUNDS * (TAKEN - LIMIT) + LIMIT);
+    ck_assert_uint_eq(allocations.live, before);
 }
-
-#ifdef __ELF__
-TEST(memcheck_is_told_from_the_other_tools_of_valgrind) {
-    assert_ok(unsetenv("LD_PRELOAD"));
-    bool has_sanitizer = oklo_memory_is_checked();
-    assert_ok(setenv("LD_PRELOAD", "/lib/vgpreload_core-amd64-linux.so", 1));
-    ck_assert(oklo_memory_is_checked() == has_sanitizer);
-    assert_ok(setenv("LD_PRELOAD", "/lib/vgpreload_memcheck-amd64-linux.so", 1));
-    ck_assert(oklo_memory_is_checked());
-}
-#endif
+END_TEST
