@@ -112,7 +112,8 @@ check_make_rebuilds_what_changed_and_no_more() {
     make --question lib
     make --dry-run lib CPPFLAGS=-DCHANGED >plan
     grep -q -- '-c reactor/timer.c' plan
-    make --dry-run --what-if http/parser.h lib >plan
+    touch http/parser.h
+    make --dry-run lib >plan
     grep -q -- '-c http/wire/parser.c' plan
     { grep -- '-c reactor/' plan || true; } | none
 }
