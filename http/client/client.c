@@ -5,8 +5,8 @@
 #include "../wire/write_private.h"
 
 enum {
-    MOST_SPARES = 256,       /* Of each kind. */
-    LARGEST_KEPT = 32 * 1024 /* Of the buffers in a spare. */
+    MAX_SPARES = 256,    /* Of each kind. */
+    MAX_KEPT = 32 * 1024 /* The size of a buffer that a spare keeps. */
 };
 
 /* ---- Spares ---- */
@@ -14,23 +14,22 @@ enum {
 /* Empties the buffer, and frees it if it has room for more than `kept` bytes. */
 static void clear(oklo_loop *loop, oklo_buffer *buffer, size_t kept) {
     buffer->size = 0;
-    if (OKLO_UNLIKELY(buffer->capacity > kept))
+    if (buffer->capacity > kept)
         oklo_buffer_free(loop, buffer);
 }
 
-static OKLO_INLINE void clear_reader(oklo_loop *loop, oklo_fetch_reader *reader, size_t kept) {
+static void clear_reader(oklo_loop *loop, oklo_fetch_reader *reader, size_t kept) {
     clear(loop, &reader->head, kept);
     clear(loop, &reader->body, kept);
     clear(loop, &reader->unfolded_fields, kept);
     clear(loop, &reader->unfolded_trailers, kept);
 }
 
-static OKLO_INLINE void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, size_t kept) {
-    clear(loop, &fetch->url_text, kept);
-    clear(loop, &fetch->fields, kept);
-    clear(loop, &fetch->body, kept);
-    clear(loop, &fetch->socket, kept);
-    clear(loop, &fetch->label, kept);
+static void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, size_t kept) {
+    clear(loop, &fetch->request.url_text, kept);
+    clear(loop, &fetch->request.fields, kept);
+    clear(loop, &fetch->request.body, kept);
+    clear(loop, &fetch->request.socket, kept);
 }
 
 static void free_reader(oklo_loop *loop, void *spare) {
@@ -58,16 +57,24 @@ static oklo_fetch_reader *make_reader(const oklo_http_client *client) {
     return reader;
 }
 
-oklo_fetch_reader *oklo_client_take_reader(oklo_http_client *client) {
-    oklo_link *spare = oklo_spares_pop(&client->spare_readers);
-    return spare ? OKLO_CONTAINER_OF(spare, oklo_fetch_reader, link) : make_reader(client);
+int oklo_fetch_add_reader(oklo_http_fetch *fetch) {
+    if (fetch->attempt.reader)
+        return 0;
+    oklo_link *spare = oklo_spares_pop(&fetch->client->spare_readers);
+    fetch->attempt.reader =
+        spare ? OKLO_CONTAINER_OF(spare, oklo_fetch_reader, link) : make_reader(fetch->client);
+    return fetch->attempt.reader ? 0 : -ENOMEM;
 }
 
-void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader) {
+void oklo_fetch_drop_reader(oklo_http_fetch *fetch) {
+    oklo_fetch_reader *reader = fetch->attempt.reader;
+    if (!reader)
+        return;
+    fetch->attempt.reader = NULL;
     if (!reader->parser.done)
         oklo_http_parser_init(&reader->parser, &reader->parser.options);
-    clear_reader(client->loop, reader, LARGEST_KEPT);
-    oklo_spares_give(client->loop, &client->spare_readers, &reader->link);
+    clear_reader(fetch->client->loop, reader, MAX_KEPT);
+    oklo_spares_give(fetch->client->loop, &fetch->client->spare_readers, &reader->link);
 }
 
 /* ---- Ending ---- */
@@ -123,9 +130,6 @@ oklo_http_fetch *oklo_client_take_fetch(oklo_http_client *client) {
                                    : oklo_loop_allocate(client->loop, sizeof *fetch);
     if (!fetch)
         return NULL;
-    /* Member by member: one memset of this size would be a slow string instruction. */
-    memset(&fetch->state, 0, offsetof(oklo_http_fetch, lease) - offsetof(oklo_http_fetch, state));
-    fetch->lease.fresh = false;
     fetch->response.sent = false;
     fetch->response.timings = (oklo_http_timings){0};
     fetch->client = client;
@@ -137,9 +141,8 @@ oklo_http_fetch *oklo_client_take_fetch(oklo_http_client *client) {
 void oklo_client_give_fetch(oklo_http_fetch *fetch) {
     oklo_http_client *client = fetch->client;
     oklo_list_remove(&fetch->link);
-    if (fetch->reader)
-        oklo_client_give_reader(client, fetch->reader);
-    clear_fetch(client->loop, fetch, LARGEST_KEPT);
+    oklo_fetch_drop_reader(fetch);
+    clear_fetch(client->loop, fetch, MAX_KEPT);
     oklo_spares_give(client->loop, &client->spare_fetches, &fetch->link);
     oklo_client_release(client);
 }
@@ -193,8 +196,8 @@ int oklo_http_client_create(oklo_http_client **result, oklo_loop *loop,
     client->loop = loop;
     client->options = with_defaults(given);
     client->references = 1;
-    client->spare_fetches = (oklo_spares){.limit = MOST_SPARES, .destroy = free_fetch};
-    client->spare_readers = (oklo_spares){.limit = MOST_SPARES, .destroy = free_reader};
+    client->spare_fetches = (oklo_spares){.limit = MAX_SPARES, .destroy = free_fetch};
+    client->spare_readers = (oklo_spares){.limit = MAX_SPARES, .destroy = free_reader};
     oklo_list_init(&client->fetches);
     oklo_fetch_set_up_handlers(client);
 

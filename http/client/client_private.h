@@ -27,7 +27,7 @@ struct oklo_http_client {
     oklo_stream_handler awaiting, transferring;
     /* For a paused response. It has no write timeout, since a server that cannot write may well
      * stop reading. */
-    oklo_stream_handler held;
+    oklo_stream_handler paused;
 
     oklo_buffer user_agent, proxy_authorization; /* Each is a field's line, or empty. */
     char proxy_host[OKLO_HOST_SIZE];
@@ -70,43 +70,56 @@ enum {
     OKLO_FETCH_NTLM_OPENING = 1 << 6 /* A request for a challenge, which names no user. */
 };
 
-struct oklo_http_fetch {
-    /* These keep their memory when the fetch is used again. */
+/* What to send, as redirects have left it. A spare fetch keeps the buffers' memory. */
+typedef struct oklo_fetch_request {
     oklo_buffer url_text; /* A string, without userinfo. */
     oklo_buffer fields;   /* The caller's, as lines ready to send. */
     oklo_buffer body;
     oklo_buffer socket; /* The string "unix:PATH", or empty. */
-    oklo_buffer label;  /* The string "host:port", for a connection that the fetch secures. */
-
-    oklo_link link;
-    oklo_http_client *client;
     oklo_url url;
     oklo_slice method;
     char method_text[OKLO_HTTP_METHOD_SIZE];
-    void (*on_drain)(oklo_http_fetch *fetch, void *context);
+    uint64_t body_length;
+    oklo_time deadline;
+    unsigned known_fields, redirects;
+    bool wants_close, no_redirects, no_retry;
+    bool is_raw; /* url.path, which url_text holds, is the whole target. */
+} oklo_fetch_request;
+
+/* One sending of the request, and the reading of what comes back. Each starts afresh. */
+typedef struct oklo_fetch_attempt {
+    oklo_fetch_state state;
+    oklo_upload_state upload;
+    uint64_t body_written;
+    oklo_time sent_at;
+    oklo_fetch_reader *reader;
+    unsigned interim_responses;
+    int error;            /* For the on_done that the fetch's task will call. */
+    bool has_extra_input; /* Bytes followed the response, so the connection cannot be trusted. */
+    bool is_stale; /* Its reused connection ended before any response, and it may be repeated. */
+} oklo_fetch_attempt;
+
+typedef struct oklo_fetch_callbacks {
+    void (*on_drain)(oklo_http_fetch *fetch, void *context); /* NULL unless the body is streamed. */
     void (*on_head)(oklo_http_fetch *fetch, const oklo_http_response *response, void *context);
     void (*on_body)(oklo_http_fetch *fetch, oklo_slice piece, void *context);
     oklo_http_done_callback *on_done;
     void *context;
-    uint64_t body_length, body_written;
-    oklo_time deadline;
-    oklo_time phase_began, sent_at;
+    bool paused; /* on_body is held back. */
+} oklo_fetch_callbacks;
 
-    /* From here to `reader`, a fetch starts zeroed. */
-    oklo_fetch_state state;
-    oklo_upload_state upload;
-    unsigned known_fields, redirects, interim_responses;
-    int error; /* For the on_done that `task` will call. */
-    bool no_redirects, wants_close, paused;
-    bool no_retry; /* A layer above makes its own. */
-    bool is_stale;
-    bool is_raw; /* url.path, which url_text holds, is the whole target. */
-    oklo_fetch_reader *reader;
+struct oklo_http_fetch {
+    oklo_link link;
+    oklo_http_client *client;
+    oklo_fetch_request request;
+    oklo_fetch_attempt attempt;
+    oklo_http_response response;
+    oklo_fetch_callbacks callbacks;
 
     oklo_lease lease;
-    oklo_timer timer; /* For `deadline` and the total timeout. The stream times the rest. */
-    oklo_task task;   /* For a callback that may not run from inside the caller's own call. */
-    oklo_http_response response;
+    oklo_time phase_began; /* When response.timings was last brought up to date. */
+    oklo_timer timer;      /* For the deadline and the total timeout. The stream times the rest. */
+    oklo_task task;        /* For a callback that may not run from inside the caller's own call. */
 };
 
 /* ---- client.c ---- */
@@ -114,8 +127,10 @@ struct oklo_http_fetch {
 /* NULL if there is no memory. Giving a fetch back may free the client. */
 oklo_http_fetch *oklo_client_take_fetch(oklo_http_client *client);
 void oklo_client_give_fetch(oklo_http_fetch *fetch);
-oklo_fetch_reader *oklo_client_take_reader(oklo_http_client *client);
-void oklo_client_give_reader(oklo_http_client *client, oklo_fetch_reader *reader);
+
+/* Give the attempt a reader, and take it away. Each is harmless if repeated. Errors: -ENOMEM. */
+int oklo_fetch_add_reader(oklo_http_fetch *fetch);
+void oklo_fetch_drop_reader(oklo_http_fetch *fetch);
 
 /* ---- fetch.c ---- */
 
@@ -123,6 +138,9 @@ void oklo_fetch_set_up_handlers(oklo_http_client *client);
 
 /* Gives the stream the read timeout that the fetch's state calls for. */
 void oklo_fetch_watch_stream(oklo_http_fetch *fetch);
+
+/* Gives the stream a whole stall timeout from now. */
+void oklo_fetch_restart_stall_timeout(oklo_http_fetch *fetch);
 
 /* Adds the time since the last phase ended to one of the timings. */
 void oklo_fetch_end_phase(oklo_http_fetch *fetch, oklo_time *timing);
@@ -142,9 +160,9 @@ int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_option
 /* Parses url_text, and moves any userinfo from there to an Authorization field. */
 int oklo_fetch_adopt_url(oklo_http_fetch *fetch);
 
-void oklo_fetch_drop_fields(oklo_http_fetch *fetch, bool (*is_dropped)(oklo_slice name));
+bool oklo_fetch_starts_with_nocase(oklo_slice text, const char *start);
 
-/* ---- fetch_credentials.c ---- */
+void oklo_fetch_drop_fields(oklo_http_fetch *fetch, bool (*is_dropped)(oklo_slice name));
 
 /* Appends the line of a field with that name. Errors: OKLO_EESCAPE in the userinfo; -ENOMEM. */
 int oklo_client_append_credentials(oklo_loop *loop, oklo_buffer *lines, const char *name,
@@ -162,7 +180,7 @@ void oklo_fetch_use_connection(oklo_http_fetch *fetch);
 void oklo_fetch_secure(oklo_http_fetch *fetch);
 
 static inline bool oklo_fetch_uses_proxy(const oklo_http_fetch *fetch) {
-    return fetch->client->proxy_port && !fetch->socket.size;
+    return fetch->client->proxy_port && !fetch->request.socket.size;
 }
 
 /* ---- fetch_request.c ---- */
@@ -171,10 +189,14 @@ static inline bool oklo_fetch_uses_proxy(const oklo_http_fetch *fetch) {
 void oklo_fetch_send_request(oklo_http_fetch *fetch);
 void oklo_fetch_on_drain(oklo_stream *stream, void *context);
 
+/* After a whole response, asks to hear when the request's last bytes have been sent. */
+void oklo_fetch_await_sending(oklo_http_fetch *fetch);
+
 /* Whether the stream has been given the whole request, which it may not have sent yet. */
 static inline bool oklo_fetch_is_written(const oklo_http_fetch *fetch) {
-    return fetch->upload == OKLO_UPLOAD_COMPLETE ||
-           (fetch->upload == OKLO_UPLOAD_OPEN && fetch->body_written == fetch->body_length);
+    return fetch->attempt.upload == OKLO_UPLOAD_COMPLETE ||
+           (fetch->attempt.upload == OKLO_UPLOAD_OPEN &&
+            fetch->attempt.body_written == fetch->request.body_length);
 }
 
 /* ---- fetch_response.c ---- */

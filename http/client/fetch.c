@@ -22,69 +22,67 @@ static void end_leasing(oklo_http_fetch *fetch) {
     timings->queue += waited - resolving - connecting;
 }
 
-static bool is_queued(const oklo_http_fetch *fetch) {
-    return !oklo_lease_has_place(&fetch->lease);
-}
-
 static void on_deadline(oklo_loop *loop, oklo_timer *timer) {
     oklo_http_fetch *fetch = OKLO_CONTAINER_OF(timer, oklo_http_fetch, timer);
     /* A fetch that found no free descriptor is queued again, where total_timeout does not run. */
-    if (is_queued(fetch) && oklo_loop_now(loop) < fetch->deadline)
-        oklo_timer_start_at(loop, timer, fetch->deadline, on_deadline);
+    if (!oklo_lease_has_place(&fetch->lease) && oklo_loop_now(loop) < fetch->request.deadline)
+        oklo_timer_start_at(loop, timer, fetch->request.deadline, on_deadline);
     else
         oklo_fetch_finish(fetch, OKLO_EDEADLINE);
 }
 
-static OKLO_NOINLINE void start_timer(oklo_http_fetch *fetch) {
+static void watch_deadlines(oklo_http_fetch *fetch) {
     const oklo_http_timings *timings = &fetch->response.timings;
     oklo_time allowed = fetch->client->options.total_timeout;
-    oklo_time deadline = fetch->deadline;
-    if (!is_queued(fetch) && allowed != OKLO_NEVER) {
+    oklo_time deadline = fetch->request.deadline;
+    if (deadline == OKLO_NEVER && allowed == OKLO_NEVER)
+        return;
+    if (oklo_lease_has_place(&fetch->lease) && allowed != OKLO_NEVER) {
         oklo_time left = allowed - OKLO_MIN(allowed, timings->total - timings->queue);
         deadline = OKLO_MIN(deadline, oklo_time_add(fetch->phase_began, left));
     }
     oklo_timer_start_at(fetch->client->loop, &fetch->timer, deadline, on_deadline);
 }
 
-static void watch_deadlines(oklo_http_fetch *fetch) {
-    if (fetch->deadline != OKLO_NEVER || fetch->client->options.total_timeout != OKLO_NEVER)
-        start_timer(fetch);
-}
-
 void oklo_fetch_lift_deadline(oklo_http_fetch *fetch) {
-    fetch->deadline = OKLO_NEVER;
+    fetch->request.deadline = OKLO_NEVER;
     oklo_timer_stop(fetch->client->loop, &fetch->timer);
     watch_deadlines(fetch);
 }
 
 void oklo_fetch_watch_stream(oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
-    bool receiving = fetch->state == OKLO_FETCH_RECEIVING;
-    bool transferring = fetch->state >= OKLO_FETCH_RECEIVING || fetch->upload == OKLO_UPLOAD_OPEN;
-    bool held = receiving && fetch->paused;
+    bool receiving = fetch->attempt.state == OKLO_FETCH_RECEIVING;
+    bool transferring =
+        fetch->attempt.state >= OKLO_FETCH_RECEIVING || fetch->attempt.upload == OKLO_UPLOAD_OPEN;
+    bool paused = receiving && fetch->callbacks.paused;
     const oklo_stream_handler *handler = transferring ? &client->transferring : &client->awaiting;
-    oklo_stream_set_handler(fetch->lease.stream, held ? &client->held : handler, fetch);
-    if (held)
+    oklo_stream_set_handler(fetch->lease.stream, paused ? &client->paused : handler, fetch);
+    if (paused)
         oklo_stream_pause(fetch->lease.stream);
+}
+
+void oklo_fetch_restart_stall_timeout(oklo_http_fetch *fetch) {
+    oklo_time now = oklo_loop_now(fetch->client->loop);
+    oklo_stream_set_deadline(fetch->lease.stream,
+                             oklo_time_add(now, fetch->client->options.stall_timeout));
 }
 
 /* ---- Ending ---- */
 
 void oklo_fetch_end_attempt(oklo_http_fetch *fetch, bool reusable) {
     oklo_http_timings *timings = &fetch->response.timings;
-    if (fetch->state == OKLO_FETCH_LEASING)
+    if (fetch->attempt.state == OKLO_FETCH_LEASING)
         end_leasing(fetch);
-    else if (fetch->state == OKLO_FETCH_TUNNELLING)
+    else if (fetch->attempt.state == OKLO_FETCH_TUNNELLING)
         oklo_fetch_end_phase(fetch, &timings->connect);
-    else if (fetch->state == OKLO_FETCH_AWAITING)
+    else if (fetch->attempt.state == OKLO_FETCH_AWAITING)
         oklo_fetch_end_phase(fetch, &timings->wait);
     else
         oklo_fetch_end_phase(fetch, &timings->transfer);
-    fetch->state = OKLO_FETCH_ENDED;
-    if (oklo_link_is_listed(&fetch->task.link))
-        oklo_task_stop(&fetch->task);
-    if (oklo_timer_is_running(&fetch->timer))
-        oklo_timer_stop(fetch->client->loop, &fetch->timer);
+    fetch->attempt.state = OKLO_FETCH_ENDED;
+    oklo_task_stop(&fetch->task);
+    oklo_timer_stop(fetch->client->loop, &fetch->timer);
     if (reusable)
         oklo_pool_release(&fetch->lease);
     else
@@ -97,29 +95,30 @@ static void forget_head(oklo_http_response *response) {
 }
 
 void oklo_fetch_finish(oklo_http_fetch *fetch, int error) {
-    if (fetch->state != OKLO_FETCH_ENDED)
+    if (fetch->attempt.state != OKLO_FETCH_ENDED)
         oklo_fetch_end_attempt(fetch, false);
-    if (fetch->error) { /* It was ended earlier, and the input that held its head may be gone. */
+    /* If it ended in an earlier callback, the input that held its head may be gone. */
+    if (fetch->attempt.error) {
         oklo_task_stop(&fetch->task);
         forget_head(&fetch->response);
     }
     if (error)
         fetch->response.body = oklo_slice_of("");
-    fetch->on_done(&fetch->response, error, fetch->context);
+    fetch->callbacks.on_done(&fetch->response, error, fetch->callbacks.context);
     oklo_client_give_fetch(fetch);
 }
 
 static void on_failed(oklo_loop *loop, oklo_task *task) {
     (void)loop;
     oklo_http_fetch *fetch = OKLO_CONTAINER_OF(task, oklo_http_fetch, task);
-    oklo_fetch_finish(fetch, fetch->error);
+    oklo_fetch_finish(fetch, fetch->attempt.error);
 }
 
 void oklo_fetch_fail_later(oklo_http_fetch *fetch, int error) {
-    if (fetch->state == OKLO_FETCH_ENDED)
+    if (fetch->attempt.state == OKLO_FETCH_ENDED)
         return;
     oklo_fetch_end_attempt(fetch, false);
-    fetch->error = error;
+    fetch->attempt.error = error;
     oklo_task_defer(fetch->client->loop, &fetch->task, on_failed);
 }
 
@@ -128,12 +127,12 @@ void oklo_http_fetch_cancel(oklo_http_fetch *fetch) {
 }
 
 void oklo_fetch_refuse_response(oklo_http_fetch *fetch) {
-    if (fetch->state != OKLO_FETCH_SENDING)
+    if (fetch->attempt.state != OKLO_FETCH_SENDING)
         oklo_http_fetch_cancel(fetch);
 }
 
 bool oklo_fetch_is_stale(const oklo_http_fetch *fetch) {
-    return fetch->is_stale;
+    return fetch->attempt.is_stale;
 }
 
 const oklo_http_response *oklo_fetch_response(const oklo_http_fetch *fetch) {
@@ -159,15 +158,13 @@ static int begin_attempt(oklo_http_fetch *fetch) {
     response->body = oklo_slice_of("");
     response->status = 0;
     response->content_length = response->bytes_received = 0;
-    fetch->upload = OKLO_UPLOAD_NOT_BEGUN;
-    fetch->interim_responses = 0;
-    fetch->body_written = 0;
+    fetch->attempt = (oklo_fetch_attempt){.state = OKLO_FETCH_ENDED}; /* Until it has a lease. */
     fetch->lease.callback = on_lease;
 
     int error = oklo_fetch_acquire(fetch);
     if (error)
         return error;
-    fetch->state = OKLO_FETCH_LEASING;
+    fetch->attempt.state = OKLO_FETCH_LEASING;
     watch_deadlines(fetch);
     if (fetch->lease.stream)
         oklo_fetch_use_connection(fetch);
@@ -175,9 +172,7 @@ static int begin_attempt(oklo_http_fetch *fetch) {
 }
 
 void oklo_fetch_try_again(oklo_http_fetch *fetch, bool on_new_connection) {
-    if (fetch->reader)
-        oklo_client_give_reader(fetch->client, fetch->reader);
-    fetch->reader = NULL;
+    oklo_fetch_drop_reader(fetch);
     fetch->lease.fresh = on_new_connection;
     int error = begin_attempt(fetch);
     if (error)
@@ -195,6 +190,7 @@ int oklo_fetch_start(oklo_http_fetch **result, oklo_http_client *client,
         return -ENOMEM;
     /* The caller may have worked or blocked for long, and that is not the server's time. */
     fetch->phase_began = oklo_loop_read_clock(client->loop);
+    fetch->lease.fresh = raw && raw->on_new_connection;
     int error = oklo_fetch_copy_options(fetch, options, raw);
     if (!error)
         error = begin_attempt(fetch);
@@ -223,17 +219,16 @@ int oklo_http_get(oklo_http_client *client, const char *url, oklo_http_done_call
 static bool is_stale_connection(const oklo_http_fetch *fetch, int error) {
     bool hung_up = error == OKLO_ECLOSED || error == -ECONNRESET || error == -EPIPE ||
                    error == OKLO_ETRANSPORT || error == OKLO_ETRUNCATED;
-    return hung_up && fetch->lease.reused && !fetch->reader && !fetch->on_drain &&
-           oklo_http_is_idempotent(fetch->method);
+    return hung_up && fetch->lease.reused && !fetch->attempt.reader && !fetch->callbacks.on_drain &&
+           oklo_http_is_idempotent(fetch->request.method);
 }
 
 static void on_close(oklo_stream *stream, int reason, void *context) {
     (void)stream;
     oklo_http_fetch *fetch = context;
     int error = OKLO_OR_DEFAULT(reason, OKLO_ECLOSED);
-    bool stale = is_stale_connection(fetch, error);
-    if (!stale || fetch->no_retry) {
-        fetch->is_stale = stale;
+    fetch->attempt.is_stale = is_stale_connection(fetch, error);
+    if (!fetch->attempt.is_stale || fetch->request.no_retry) {
         oklo_fetch_finish(fetch, error);
         return;
     }
@@ -243,10 +238,10 @@ static void on_close(oklo_stream *stream, int reason, void *context) {
 
 static void on_end(oklo_stream *stream, oklo_slice unused, void *context) {
     oklo_http_fetch *fetch = context;
-    if (fetch->state < OKLO_FETCH_RECEIVING)
+    if (fetch->attempt.state < OKLO_FETCH_RECEIVING)
         on_close(stream, unused.size ? OKLO_ETRUNCATED : OKLO_ECLOSED, fetch);
-    else if (fetch->reader->parser.done ||
-             fetch->reader->parser.head.framing == OKLO_HTTP_UNTIL_CLOSE)
+    else if (fetch->attempt.reader->parser.done ||
+             fetch->attempt.reader->parser.head.framing == OKLO_HTTP_UNTIL_CLOSE)
         oklo_fetch_complete(fetch);
     else
         oklo_fetch_finish(fetch, OKLO_ETRUNCATED);
@@ -255,9 +250,9 @@ static void on_end(oklo_stream *stream, oklo_slice unused, void *context) {
 static void on_timeout(oklo_stream *stream, void *context) {
     (void)stream;
     oklo_http_fetch *fetch = context;
-    if (fetch->upload == OKLO_UPLOAD_OPEN) /* It is the caller who has written nothing. */
+    if (fetch->attempt.upload == OKLO_UPLOAD_OPEN) /* It is the caller who has written nothing. */
         oklo_fetch_finish(fetch, -ETIMEDOUT);
-    else if (fetch->state == OKLO_FETCH_RECEIVING)
+    else if (fetch->attempt.state == OKLO_FETCH_RECEIVING)
         oklo_fetch_finish(fetch, OKLO_EREAD_TIMEOUT);
     else
         oklo_fetch_finish(fetch, OKLO_ERESPONSE_TIMEOUT);
@@ -275,7 +270,7 @@ void oklo_fetch_set_up_handlers(oklo_http_client *client) {
         .input_limit = SIZE_MAX, /* The parser has limits. */
         .input_before_failure = true,
     };
-    client->awaiting = client->held = client->transferring;
-    client->held.write_timeout = OKLO_NEVER;
+    client->awaiting = client->paused = client->transferring;
+    client->paused.write_timeout = OKLO_NEVER;
     client->awaiting.read_timeout = client->options.response_timeout;
 }

@@ -2,7 +2,66 @@
 #include "client_private.h"
 
 #include "../../net/text/text_private.h"
+#include "../escape.h"
 #include "../wire/write_private.h"
+
+/* ---- Credentials ---- */
+
+static char *put_base64(char *out, const char *data, size_t size) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t start = 0; start < size; start += 3) {
+        uint32_t group = 0;
+        for (size_t i = start; i < start + 3; i++)
+            group = group << 8 | (i < size ? (unsigned char)data[i] : 0U);
+        for (size_t i = 0; i < 4; i++)
+            *out++ = (char)(start + i <= size ? digits[group >> (18 - 6 * i) & 63] : '=');
+    }
+    return out;
+}
+
+/* A URL's user name and password become Basic credentials (RFC 7617). */
+int oklo_client_append_credentials(oklo_loop *loop, oklo_buffer *lines, const char *name,
+                                   oklo_slice userinfo) {
+    /* The decoded text lies in spare room behind the line, until it has been encoded. */
+    size_t plain_room = userinfo.size + 1;
+    size_t line_room = strlen(name) + strlen(": Basic \r\n") + (plain_room + 2) / 3 * 4;
+    if (oklo_buffer_reserve(loop, lines, line_room + plain_room))
+        return -ENOMEM;
+    char *line = lines->data + lines->size;
+    char *plain = line + line_room;
+    ssize_t size = oklo_http_decode(userinfo, plain, plain_room);
+    if (size < 0)
+        return (int)size;
+    if (!memchr(userinfo.data, ':', userinfo.size))
+        plain[size++] = ':';
+    char *end = oklo_put_text(oklo_put_text(line, name), ": Basic ");
+    end = oklo_put_text(put_base64(end, plain, (size_t)size), "\r\n");
+    lines->size += (size_t)(end - line);
+    return 0;
+}
+
+bool oklo_fetch_starts_with_nocase(oklo_slice text, const char *start) {
+    return oklo_slice_is_nocase(oklo_slice_make(text.data, OKLO_MIN(text.size, strlen(start))),
+                                start);
+}
+
+/* Some schemes sign in the connection (RFC 4559 6). Servers are lax about how they are written, so
+ * the start of a name is enough, anywhere in a list. */
+static unsigned kind_of_credentials(oklo_slice list) {
+    static const char *const schemes[] = {"ntlm", "nego", "kerberos", "gss", "spnego", "pku2u"};
+    static const char opening[] = "TlRMTVNTUAAB"; /* "NTLMSSP", and message type 1, in base64. */
+    unsigned kind = 0;
+    while (list.size) {
+        oklo_slice item = oklo_slice_trim(oklo_slice_cut(&list, ','));
+        oklo_slice token = item;
+        oklo_slice_cut(&token, ' ');
+        bool opens = token.size >= strlen(opening) && !memcmp(token.data, opening, strlen(opening));
+        for (size_t i = 0; i < OKLO_COUNT(schemes); i++)
+            if (oklo_fetch_starts_with_nocase(item, schemes[i]))
+                kind |= opens ? OKLO_FETCH_NTLM_OPENING : OKLO_FETCH_SIGN_IN;
+    }
+    return kind;
+}
 
 /* ---- Fields ---- */
 
@@ -26,156 +85,139 @@ static unsigned kind_of_field(oklo_slice name) {
     return 0;
 }
 
-static bool starts_with_nocase(oklo_slice text, const char *start) {
-    return oklo_slice_is_nocase(oklo_slice_make(text.data, OKLO_MIN(text.size, strlen(start))),
-                                start);
-}
-
-/* Some schemes sign in the connection (RFC 4559 6). Servers are lax about how they are written, so
- * the start of a name is enough, anywhere in a list. */
-static OKLO_NOINLINE unsigned kind_of_credentials(oklo_slice list) {
-    static const char *const schemes[] = {"ntlm", "nego", "kerberos", "gss", "spnego", "pku2u"};
-    static const char opening[] = "TlRMTVNTUAAB"; /* "NTLMSSP", and message type 1, in base64. */
-    unsigned kind = 0;
-    while (list.size) {
-        oklo_slice item = oklo_slice_trim(oklo_slice_cut(&list, ','));
-        oklo_slice token = item;
-        oklo_slice_cut(&token, ' ');
-        bool opens = token.size >= strlen(opening) && !memcmp(token.data, opening, strlen(opening));
-        for (size_t i = 0; i < OKLO_COUNT(schemes); i++)
-            if (starts_with_nocase(item, schemes[i]))
-                kind |= opens ? OKLO_FETCH_NTLM_OPENING : OKLO_FETCH_SIGN_IN;
-    }
-    return kind;
-}
-
 static int copy_fields(oklo_http_fetch *fetch, oklo_http_fields fields, bool already_checked) {
     for (size_t i = 0; i < fields.count; i++) {
         if (!already_checked && !oklo_http_field_is_allowed(fields.items[i]))
             return OKLO_EFIELD;
-        if (oklo_http_append_line(fetch->client->loop, &fetch->fields, fields.items[i]))
+        if (oklo_http_append_line(fetch->client->loop, &fetch->request.fields, fields.items[i]))
             return -ENOMEM;
         unsigned kind = kind_of_field(fields.items[i].name);
-        if (kind & fetch->known_fields & OKLO_FETCH_HOST)
+        if (kind & fetch->request.known_fields & OKLO_FETCH_HOST)
             return OKLO_EHOST_FIELD;
         if (kind & (OKLO_FETCH_AUTHORIZATION | OKLO_FETCH_PROXY_AUTHORIZATION))
             kind |= kind_of_credentials(fields.items[i].value);
-        fetch->known_fields |= kind;
+        fetch->request.known_fields |= kind;
     }
-    fetch->wants_close = oklo_http_fields_have_token(fields, "connection", oklo_slice_of("close"));
+    fetch->request.wants_close =
+        oklo_http_fields_have_token(fields, "connection", oklo_slice_of("close"));
     return 0;
 }
 
 void oklo_fetch_drop_fields(oklo_http_fetch *fetch, bool (*is_dropped)(oklo_slice name)) {
-    oklo_slice rest = oklo_buffer_slice(&fetch->fields);
-    fetch->fields.size = 0;
+    oklo_fetch_request *request = &fetch->request;
+    oklo_slice rest = oklo_buffer_slice(&request->fields);
+    request->fields.size = 0;
     while (rest.size) {
         oklo_slice line = oklo_slice_cut(&rest, '\n');
         oklo_slice value = line;
         oklo_slice name = oklo_slice_cut(&value, ':');
         if (is_dropped(name)) {
-            fetch->known_fields &= ~kind_of_field(name);
+            request->known_fields &= ~kind_of_field(name);
             continue;
         }
-        memmove(fetch->fields.data + fetch->fields.size, line.data, line.size + 1);
-        fetch->fields.size += line.size + 1;
+        memmove(request->fields.data + request->fields.size, line.data, line.size + 1);
+        request->fields.size += line.size + 1;
     }
 }
 
 /* ---- The URL ---- */
 
 static int parse_url(oklo_http_fetch *fetch) {
-    fetch->response.url = fetch->url_text.data;
-    return oklo_url_parse(&fetch->url,
-                          oklo_slice_make(fetch->url_text.data, fetch->url_text.size - 1));
+    const oklo_buffer *text = &fetch->request.url_text;
+    fetch->response.url = text->data;
+    return oklo_url_parse(&fetch->request.url, oklo_slice_make(text->data, text->size - 1));
 }
 
 /* Credentials in the URL become an Authorization field, unless the caller has given one. Redirects
  * then treat the two alike. */
 static int move_userinfo(oklo_http_fetch *fetch) {
-    oklo_slice userinfo = fetch->url.userinfo;
+    oklo_fetch_request *request = &fetch->request;
+    oklo_slice userinfo = request->url.userinfo;
     int error = 0;
-    if (userinfo.size && !(fetch->known_fields & OKLO_FETCH_AUTHORIZATION)) {
-        error = oklo_client_append_credentials(fetch->client->loop, &fetch->fields, "Authorization",
-                                               userinfo);
-        fetch->known_fields |= OKLO_FETCH_AUTHORIZATION;
+    if (userinfo.size && !(request->known_fields & OKLO_FETCH_AUTHORIZATION)) {
+        error = oklo_client_append_credentials(fetch->client->loop, &request->fields,
+                                               "Authorization", userinfo);
+        request->known_fields |= OKLO_FETCH_AUTHORIZATION;
     }
-    oklo_buffer *text = &fetch->url_text;
+    oklo_buffer *text = &request->url_text;
     size_t start = (size_t)(userinfo.data - text->data);
     text->size -= userinfo.size + strlen("@");
-    memmove(text->data + start, fetch->url.authority.data, text->size - start);
+    memmove(text->data + start, request->url.authority.data, text->size - start);
     return error ? error : parse_url(fetch);
 }
 
 int oklo_fetch_adopt_url(oklo_http_fetch *fetch) {
     int error = parse_url(fetch);
-    return !error && fetch->url.userinfo.data ? move_userinfo(fetch) : error;
+    return !error && fetch->request.url.userinfo.data ? move_userinfo(fetch) : error;
 }
 
 /* ---- The rest ---- */
 
-static int copy_method(oklo_http_fetch *fetch, oklo_slice method) {
-    if (method.size > sizeof fetch->method_text || !oklo_http_is_token(method) ||
+static int copy_method(oklo_fetch_request *request, oklo_slice method) {
+    if (method.size > sizeof request->method_text || !oklo_http_is_token(method) ||
         oklo_slice_is(method, "CONNECT"))
         return -EINVAL;
-    fetch->method = oklo_slice_make(fetch->method_text, method.size);
-    oklo_put_slice(fetch->method_text, method);
+    request->method = oklo_slice_make(request->method_text, method.size);
+    oklo_put_slice(request->method_text, method);
     return 0;
 }
 
 static int copy_socket(oklo_http_fetch *fetch, const char *path) {
     oklo_loop *loop = fetch->client->loop;
     oklo_address address;
-    if (oklo_buffer_append(loop, &fetch->socket, "unix:", strlen("unix:")) ||
-        oklo_buffer_append(loop, &fetch->socket, path, strlen(path) + 1))
+    if (oklo_buffer_append(loop, &fetch->request.socket, "unix:", strlen("unix:")) ||
+        oklo_buffer_append(loop, &fetch->request.socket, path, strlen(path) + 1))
         return -ENOMEM;
-    return oklo_address_parse(&address, fetch->socket.data, 0);
+    return oklo_address_parse(&address, fetch->request.socket.data, 0);
 }
 
 static int copy_request_line(oklo_http_fetch *fetch, const oklo_http_fetch_options *options) {
     size_t url_size = strlen(options->url);
     if (url_size > OKLO_URL_LIMIT)
         return OKLO_EURL_TOO_LONG;
-    int error =
-        oklo_buffer_append(fetch->client->loop, &fetch->url_text, options->url, url_size + 1);
+    int error = oklo_buffer_append(fetch->client->loop, &fetch->request.url_text, options->url,
+                                   url_size + 1);
     if (!error && options->method)
-        error = copy_method(fetch, oklo_slice_of(options->method));
+        error = copy_method(&fetch->request, oklo_slice_of(options->method));
     return error ? error : oklo_fetch_adopt_url(fetch);
 }
 
 static int copy_raw(oklo_http_fetch *fetch, const char *url, const oklo_raw_request *raw) {
-    oklo_loop *loop = fetch->client->loop;
-    if (oklo_buffer_append(loop, &fetch->url_text, raw->target.data, raw->target.size))
+    oklo_fetch_request *request = &fetch->request;
+    if (oklo_buffer_append(fetch->client->loop, &request->url_text, raw->target.data,
+                           raw->target.size))
         return -ENOMEM;
-    fetch->is_raw = true;
-    fetch->no_retry = raw->no_retry;
-    fetch->lease.fresh = raw->on_new_connection;
-    fetch->known_fields |= OKLO_FETCH_ACCEPT | OKLO_FETCH_USER_AGENT;
+    request->known_fields |= OKLO_FETCH_ACCEPT | OKLO_FETCH_USER_AGENT;
     fetch->response.url = url;
-    fetch->url = *raw->origin;
-    fetch->url.path = oklo_buffer_slice(&fetch->url_text);
-    return copy_method(fetch, raw->method);
+    request->url = *raw->origin;
+    request->url.path = oklo_buffer_slice(&request->url_text);
+    return copy_method(request, raw->method);
 }
 
 int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_options *options,
                             const oklo_raw_request *raw) {
+    oklo_fetch_request *request = &fetch->request;
     bool body_is_unclear = options->on_drain
                                ? options->body.size > 0
                                : options->body_length && options->body_length != options->body.size;
     if (!options->url || !options->on_done || (body_is_unclear && !raw))
         return -EINVAL;
-    fetch->method = oklo_slice_of("GET");
-    fetch->on_drain = options->on_drain;
-    fetch->on_head = options->on_head;
-    fetch->on_body = options->on_body;
-    fetch->on_done = options->on_done;
-    fetch->context = options->context;
-    fetch->no_redirects = options->no_redirects;
-    fetch->deadline = OKLO_OR_DEFAULT(options->deadline, OKLO_NEVER);
-    fetch->body_length = options->on_drain
-                             ? OKLO_OR_DEFAULT(options->body_length, OKLO_HTTP_UNKNOWN_LENGTH)
-                             : options->body.size;
-    if (options->body.size > fetch->body_length)
+    fetch->callbacks = (oklo_fetch_callbacks){.on_drain = options->on_drain,
+                                              .on_head = options->on_head,
+                                              .on_body = options->on_body,
+                                              .on_done = options->on_done,
+                                              .context = options->context};
+    request->method = oklo_slice_of("GET");
+    request->known_fields = request->redirects = 0;
+    request->wants_close = false;
+    request->is_raw = raw != NULL;
+    request->no_retry = raw && raw->no_retry;
+    request->no_redirects = options->no_redirects;
+    request->deadline = OKLO_OR_DEFAULT(options->deadline, OKLO_NEVER);
+    request->body_length = options->on_drain
+                               ? OKLO_OR_DEFAULT(options->body_length, OKLO_HTTP_UNKNOWN_LENGTH)
+                               : options->body.size;
+    if (options->body.size > request->body_length)
         return OKLO_EBODY_LENGTH;
 
     oklo_loop *loop = fetch->client->loop;
@@ -185,6 +227,6 @@ int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_option
     if (!error && options->unix_socket)
         error = copy_socket(fetch, options->unix_socket);
     if (!error && options->body.size)
-        error = oklo_buffer_append(loop, &fetch->body, options->body.data, options->body.size);
+        error = oklo_buffer_append(loop, &request->body, options->body.data, options->body.size);
     return error;
 }

@@ -5,21 +5,22 @@
 
 static bool turns_into_get(const oklo_http_fetch *fetch) {
     int status = fetch->response.status;
-    return status == 303 || (status < 303 && oklo_slice_is(fetch->method, "POST"));
+    return status == 303 || (status < 303 && oklo_slice_is(fetch->request.method, "POST"));
 }
 
 oklo_slice oklo_fetch_redirect_location(const oklo_http_fetch *fetch) {
     int status = fetch->response.status;
     bool is_redirect = (status >= 301 && status <= 303) || status == 307 || status == 308;
-    if (!is_redirect || fetch->no_redirects || (fetch->on_drain && !turns_into_get(fetch)))
+    if (!is_redirect || fetch->request.no_redirects ||
+        (fetch->callbacks.on_drain && !turns_into_get(fetch)))
         return oklo_slice_make(NULL, 0);
     return oklo_http_fields_get(fetch->response.fields, "location");
 }
 
 static bool is_about_content(oklo_slice name) {
-    oklo_slice start = oklo_slice_make(name.data, OKLO_MIN(name.size, strlen("content-")));
-    return oklo_slice_is_nocase(start, "content-") || oklo_slice_is_nocase(name, "digest") ||
-           oklo_slice_is_nocase(name, "expect") || oklo_slice_is_nocase(name, "last-modified");
+    return oklo_fetch_starts_with_nocase(name, "content-") ||
+           oklo_slice_is_nocase(name, "digest") || oklo_slice_is_nocase(name, "expect") ||
+           oklo_slice_is_nocase(name, "last-modified");
 }
 
 /* Any field may hold a secret, but for these few, without which the request would mean another. */
@@ -38,27 +39,27 @@ static bool may_be_secret(oklo_slice name) {
 }
 
 static void drop_body(oklo_http_fetch *fetch) {
-    if (!oklo_slice_is(fetch->method, "HEAD"))
-        fetch->method = oklo_slice_of("GET");
-    fetch->on_drain = NULL;
-    fetch->body_length = fetch->body.size = 0;
+    if (!oklo_slice_is(fetch->request.method, "HEAD"))
+        fetch->request.method = oklo_slice_of("GET");
+    fetch->callbacks.on_drain = NULL;
+    fetch->request.body_length = fetch->request.body.size = 0;
     oklo_fetch_drop_fields(fetch, is_about_content);
 }
 
 /* What was meant for one origin never reaches another, nor comes back if a later redirect does. */
 static void leave_origin(oklo_http_fetch *fetch) {
     oklo_fetch_drop_fields(fetch, may_be_secret);
-    fetch->socket.size = 0;
+    fetch->request.socket.size = 0;
 }
 
 /* Writes the next URL as a string, and parses it. It inherits a fragment (RFC 9110 10.2.2). */
 static int resolve(const oklo_http_fetch *fetch, oklo_slice location, oklo_buffer *text,
                    oklo_url *url) {
-    oklo_slice fragment = fetch->url.fragment;
-    size_t room = oklo_url_resolve_size(&fetch->url, location);
+    oklo_slice fragment = fetch->request.url.fragment;
+    size_t room = oklo_url_resolve_size(&fetch->request.url, location);
     if (oklo_buffer_reserve(fetch->client->loop, text, room + 1 + fragment.size))
         return -ENOMEM;
-    ssize_t size = oklo_url_resolve(&fetch->url, location, text->data, room);
+    ssize_t size = oklo_url_resolve(&fetch->request.url, location, text->data, room);
     if (size < 0)
         return (int)size;
     char *end = text->data + size;
@@ -71,7 +72,7 @@ static int resolve(const oklo_http_fetch *fetch, oklo_slice location, oklo_buffe
 
 int oklo_fetch_apply_redirect(oklo_http_fetch *fetch, oklo_slice location) {
     oklo_loop *loop = fetch->client->loop;
-    if (fetch->redirects++ == fetch->client->options.max_redirects)
+    if (fetch->request.redirects++ == fetch->client->options.max_redirects)
         return OKLO_EREDIRECTS;
     oklo_buffer text = {0};
     oklo_url url;
@@ -80,11 +81,11 @@ int oklo_fetch_apply_redirect(oklo_http_fetch *fetch, oklo_slice location) {
         oklo_buffer_free(loop, &text);
         return error;
     }
-    if (!oklo_url_same_origin(&fetch->url, &url))
+    if (!oklo_url_same_origin(&fetch->request.url, &url))
         leave_origin(fetch);
     if (turns_into_get(fetch))
         drop_body(fetch);
-    oklo_buffer_free(loop, &fetch->url_text);
-    fetch->url_text = text;
+    oklo_buffer_free(loop, &fetch->request.url_text);
+    fetch->request.url_text = text;
     return oklo_fetch_adopt_url(fetch);
 }

@@ -11,48 +11,45 @@ enum { PIECE_SIZE = 256 * 1024 };
 /* ---- The body ---- */
 
 static bool is_chunked(const oklo_http_fetch *fetch) {
-    return fetch->body_length == OKLO_HTTP_UNKNOWN_LENGTH;
+    return fetch->request.body_length == OKLO_HTTP_UNKNOWN_LENGTH;
 }
 
-/* After a whole response, only the sending of the request's last bytes is left to wait for. */
-static void await_sending(oklo_http_fetch *fetch) {
-    if (fetch->state == OKLO_FETCH_SENDING && oklo_fetch_is_written(fetch))
+void oklo_fetch_await_sending(oklo_http_fetch *fetch) {
+    if (fetch->attempt.state == OKLO_FETCH_SENDING && oklo_fetch_is_written(fetch))
         oklo_stream_request_drain(fetch->lease.stream);
 }
 
 static int write_piece(oklo_http_fetch *fetch, const void *data, size_t size) {
-    const oklo_http_client *client = fetch->client;
     oklo_http_piece piece = {.kind = OKLO_HTTP_COPY, .data = data, .size = size};
     int error = oklo_http_write_piece(fetch->lease.stream, &piece, is_chunked(fetch));
     if (error)
         return error;
-    fetch->body_written += size;
+    fetch->attempt.body_written += size;
     /* While the request makes progress, the server has every right to be silent. */
-    if (!fetch->paused || fetch->state != OKLO_FETCH_RECEIVING)
-        oklo_stream_set_deadline(fetch->lease.stream, oklo_time_add(oklo_loop_now(client->loop),
-                                                                    client->options.stall_timeout));
-    await_sending(fetch);
+    if (!fetch->callbacks.paused || fetch->attempt.state != OKLO_FETCH_RECEIVING)
+        oklo_fetch_restart_stall_timeout(fetch);
+    oklo_fetch_await_sending(fetch);
     return 0;
 }
 
 static void end_upload(oklo_http_fetch *fetch) {
-    fetch->upload = OKLO_UPLOAD_COMPLETE;
-    fetch->sent_at = oklo_loop_now(fetch->client->loop);
+    fetch->attempt.upload = OKLO_UPLOAD_COMPLETE;
+    fetch->attempt.sent_at = oklo_loop_now(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
-    await_sending(fetch);
+    oklo_fetch_await_sending(fetch);
 }
 
 /* Writes the copied body, which is all of it or the start of a streamed one, and asks for more. */
 static void write_body(oklo_http_fetch *fetch) {
-    while (fetch->body_written < fetch->body.size) {
-        size_t written = (size_t)fetch->body_written;
-        size_t size = OKLO_MIN(fetch->body.size - written, PIECE_SIZE);
+    while (fetch->attempt.body_written < fetch->request.body.size) {
+        size_t written = (size_t)fetch->attempt.body_written;
+        size_t size = OKLO_MIN(fetch->request.body.size - written, PIECE_SIZE);
         if (oklo_stream_is_full(fetch->lease.stream) ||
-            write_piece(fetch, fetch->body.data + written, size))
+            write_piece(fetch, fetch->request.body.data + written, size))
             return;
     }
-    if (fetch->on_drain)
-        fetch->on_drain(fetch, fetch->context);
+    if (fetch->callbacks.on_drain)
+        fetch->callbacks.on_drain(fetch, fetch->callbacks.context);
     else
         end_upload(fetch);
 }
@@ -61,16 +58,16 @@ static bool awaits_first_drain(const oklo_http_fetch *fetch) {
     return oklo_link_is_listed(&fetch->task.link);
 }
 
-/* Before the first drain, any other is one that the stream owed to its last borrower. */
+/* Before the first drain, any other was pending from the stream's last borrower. */
 static bool is_uploading(const oklo_http_fetch *fetch) {
-    return fetch->upload == OKLO_UPLOAD_OPEN && fetch->state != OKLO_FETCH_ENDED &&
+    return fetch->attempt.upload == OKLO_UPLOAD_OPEN && fetch->attempt.state != OKLO_FETCH_ENDED &&
            !awaits_first_drain(fetch);
 }
 
 void oklo_fetch_on_drain(oklo_stream *stream, void *context) {
     (void)stream;
     oklo_http_fetch *fetch = context;
-    if (fetch->state == OKLO_FETCH_SENDING && oklo_fetch_complete(fetch))
+    if (fetch->attempt.state == OKLO_FETCH_SENDING && oklo_fetch_complete(fetch))
         return;
     if (is_uploading(fetch))
         write_body(fetch);
@@ -83,18 +80,18 @@ static void on_first_drain(oklo_loop *loop, oklo_task *task) {
 }
 
 static int check_writable(const oklo_http_fetch *fetch) {
-    if (!fetch->on_drain || fetch->state == OKLO_FETCH_ENDED)
+    if (!fetch->callbacks.on_drain || fetch->attempt.state == OKLO_FETCH_ENDED)
         return -EPIPE;
-    if (fetch->upload == OKLO_UPLOAD_NOT_BEGUN || awaits_first_drain(fetch))
+    if (fetch->attempt.upload == OKLO_UPLOAD_NOT_BEGUN || awaits_first_drain(fetch))
         return -EAGAIN;
-    return fetch->upload == OKLO_UPLOAD_OPEN ? 0 : -EPIPE;
+    return fetch->attempt.upload == OKLO_UPLOAD_OPEN ? 0 : -EPIPE;
 }
 
 int oklo_http_fetch_write(oklo_http_fetch *fetch, const void *data, size_t size) {
     int error = check_writable(fetch);
     if (error)
         return error;
-    if (size > fetch->body_length - fetch->body_written)
+    if (size > fetch->request.body_length - fetch->attempt.body_written)
         return OKLO_EBODY_LENGTH;
     return write_piece(fetch, data, size);
 }
@@ -105,7 +102,7 @@ int oklo_http_fetch_end(oklo_http_fetch *fetch) {
         return error;
     if (is_chunked(fetch)) {
         error = oklo_http_write_last_chunk(fetch->lease.stream, oklo_slice_of(""));
-    } else if (fetch->body_written < fetch->body_length) {
+    } else if (fetch->attempt.body_written < fetch->request.body_length) {
         error = OKLO_EBODY_LENGTH;
         oklo_fetch_fail_later(fetch, error);
     }
@@ -125,17 +122,17 @@ bool oklo_http_fetch_is_full(const oklo_http_fetch *fetch) {
 static size_t head_room(const oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
     size_t fixed = sizeof " http:// HTTP/1.1\r\nHost: \r\nAccept: */*\r\nContent-Length: \r\n\r\n";
-    return fixed + OKLO_NUMBER_SIZE + fetch->method.size + 2 * fetch->url.authority.size +
-           oklo_url_target_size(&fetch->url) + client->user_agent.size +
-           client->proxy_authorization.size + fetch->fields.size;
+    return fixed + OKLO_NUMBER_SIZE + fetch->request.method.size +
+           2 * fetch->request.url.authority.size + oklo_url_target_size(&fetch->request.url) +
+           client->user_agent.size + client->proxy_authorization.size + fetch->request.fields.size;
 }
 
 static char *put_request_line(char *out, const oklo_http_fetch *fetch, bool to_proxy) {
-    const oklo_url *url = &fetch->url;
-    out = oklo_put_text(oklo_put_slice(out, fetch->method), " ");
+    const oklo_url *url = &fetch->request.url;
+    out = oklo_put_text(oklo_put_slice(out, fetch->request.method), " ");
     if (to_proxy)
         out = oklo_put_slice(oklo_put_text(out, "http://"), url->authority);
-    if (fetch->is_raw)
+    if (fetch->request.is_raw)
         out = oklo_put_slice(out, url->path);
     else
         out += oklo_url_target(url, out, oklo_url_target_size(url));
@@ -144,9 +141,9 @@ static char *put_request_line(char *out, const oklo_http_fetch *fetch, bool to_p
 
 static char *put_fields(char *out, const oklo_http_fetch *fetch, bool to_proxy) {
     const oklo_http_client *client = fetch->client;
-    unsigned given = fetch->known_fields;
+    unsigned given = fetch->request.known_fields;
     if (!(given & OKLO_FETCH_HOST)) {
-        out = oklo_put_slice(oklo_put_text(out, "Host: "), fetch->url.authority);
+        out = oklo_put_slice(oklo_put_text(out, "Host: "), fetch->request.url.authority);
         out = oklo_put_text(out, "\r\n");
     }
     if (!(given & OKLO_FETCH_USER_AGENT))
@@ -155,7 +152,7 @@ static char *put_fields(char *out, const oklo_http_fetch *fetch, bool to_proxy) 
         out = oklo_put_text(out, "Accept: */*\r\n");
     if (to_proxy && !(given & OKLO_FETCH_PROXY_AUTHORIZATION))
         out = oklo_put(out, client->proxy_authorization.data, client->proxy_authorization.size);
-    return oklo_put(out, fetch->fields.data, fetch->fields.size);
+    return oklo_put(out, fetch->request.fields.data, fetch->request.fields.size);
 }
 
 /* Servers may insist on a length with these methods, even for nothing (RFC 9110 8.6). */
@@ -167,9 +164,9 @@ static bool expects_body(oklo_slice method) {
 static char *put_framing(char *out, const oklo_http_fetch *fetch) {
     if (is_chunked(fetch))
         return oklo_put_text(out, "Transfer-Encoding: chunked\r\n");
-    if (!fetch->body_length && !expects_body(fetch->method))
+    if (!fetch->request.body_length && !expects_body(fetch->request.method))
         return out;
-    out = oklo_put_number(oklo_put_text(out, "Content-Length: "), fetch->body_length, 10);
+    out = oklo_put_number(oklo_put_text(out, "Content-Length: "), fetch->request.body_length, 10);
     return oklo_put_text(out, "\r\n");
 }
 
@@ -179,13 +176,13 @@ static bool is_for_proxy(oklo_slice name) {
 
 void oklo_fetch_send_request(oklo_http_fetch *fetch) {
     oklo_stream *stream = fetch->lease.stream;
-    bool to_proxy = oklo_fetch_uses_proxy(fetch) && !fetch->url.secure;
-    bool in_tunnel = oklo_fetch_uses_proxy(fetch) && fetch->url.secure;
+    bool to_proxy = oklo_fetch_uses_proxy(fetch) && !fetch->request.url.secure;
+    bool in_tunnel = oklo_fetch_uses_proxy(fetch) && fetch->request.url.secure;
     if (in_tunnel) /* The origin would read the proxy's password. */
         oklo_fetch_drop_fields(fetch, is_for_proxy);
-    fetch->state = OKLO_FETCH_AWAITING;
-    fetch->upload = fetch->body_length ? OKLO_UPLOAD_OPEN : OKLO_UPLOAD_COMPLETE;
-    fetch->sent_at = oklo_loop_now(fetch->client->loop);
+    fetch->attempt.state = OKLO_FETCH_AWAITING;
+    fetch->attempt.upload = fetch->request.body_length ? OKLO_UPLOAD_OPEN : OKLO_UPLOAD_COMPLETE;
+    fetch->attempt.sent_at = oklo_loop_now(fetch->client->loop);
     oklo_fetch_watch_stream(fetch);
 
     char *head;
@@ -196,8 +193,8 @@ void oklo_fetch_send_request(oklo_http_fetch *fetch) {
     oklo_stream_commit(stream, (size_t)(end - head));
     fetch->response.sent = true;
 
-    if (fetch->on_drain)
+    if (fetch->callbacks.on_drain)
         oklo_task_defer(fetch->client->loop, &fetch->task, on_first_drain);
-    else if (fetch->body_length)
+    else if (fetch->request.body_length)
         write_body(fetch);
 }

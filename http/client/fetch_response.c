@@ -8,10 +8,10 @@
 #include "../../net/text/text_private.h"
 #include "../wire/copy_private.h"
 
-enum { MOST_INTERIM_RESPONSES = 256 };
+enum { MAX_INTERIM_RESPONSES = 256 };
 
 /* The functions here return one of these, or an error. */
-enum { GO_ON, WAIT, LET_GO /* The fetch has left the stream, and may have been freed. */ };
+enum { GO_ON, WAIT, DETACHED /* The fetch has left the stream, and may have been freed. */ };
 
 /* ---- Folded values (RFC 9112 5.2) ---- */
 
@@ -47,43 +47,43 @@ static int unfold(oklo_http_fetch *fetch, oklo_http_fields fields, oklo_buffer *
  * of none yet if it has answered NTLM's opening with a challenge. */
 static bool is_signed_in(const oklo_http_fetch *fetch) {
     int status = fetch->response.status;
-    return fetch->known_fields & OKLO_FETCH_SIGN_IN ||
-           (fetch->known_fields & OKLO_FETCH_NTLM_OPENING && status != 401 && status != 407);
+    return fetch->request.known_fields & OKLO_FETCH_SIGN_IN ||
+           (fetch->request.known_fields & OKLO_FETCH_NTLM_OPENING && status != 401 &&
+            status != 407);
 }
 
 /* Both messages must be over, with nothing after them that could pass for the next response. */
 static bool is_reusable(const oklo_http_fetch *fetch, oklo_slice rest) {
-    const oklo_http_parser *parser = &fetch->reader->parser;
+    const oklo_http_parser *parser = &fetch->attempt.reader->parser;
     const oklo_stream *stream = fetch->lease.stream;
-    return parser->done && parser->head.keep_alive && !rest.size && !fetch->wants_close &&
+    return parser->done && parser->head.keep_alive && !rest.size &&
+           !fetch->attempt.has_extra_input && !fetch->request.wants_close &&
            oklo_fetch_is_written(fetch) && !oklo_stream_unsent(stream) &&
            oklo_stream_is_writable(stream) && !is_signed_in(fetch);
 }
 
 /* A server that has accepted a request must get all of it, or the fetch fails. */
-static OKLO_NOINLINE int send_rest(oklo_http_fetch *fetch) {
-    const oklo_http_client *client = fetch->client;
+static int send_rest(oklo_http_fetch *fetch) {
     oklo_stream *stream = fetch->lease.stream;
     int error = oklo_stream_send_now(stream);
     if (error)
         return error;
     if (oklo_fetch_is_written(fetch) && !oklo_stream_unsent(stream))
         return GO_ON;
-    fetch->state = OKLO_FETCH_SENDING;
+    fetch->attempt.state = OKLO_FETCH_SENDING;
     oklo_fetch_watch_stream(fetch);
     /* The stream's own read timeout stops once the server has closed its side. */
-    oklo_stream_set_deadline(
-        stream, oklo_time_add(oklo_loop_now(client->loop), client->options.stall_timeout));
-    if (oklo_fetch_is_written(fetch))
-        oklo_stream_request_drain(stream);
+    oklo_fetch_restart_stall_timeout(fetch);
+    oklo_fetch_await_sending(fetch);
     return WAIT;
 }
 
 /* It uses up `rest`, which is whatever has followed the response. */
 static int complete(oklo_http_fetch *fetch, oklo_slice *rest) {
-    oklo_fetch_reader *reader = fetch->reader;
+    oklo_fetch_reader *reader = fetch->attempt.reader;
     const oklo_http_parser *parser = &reader->parser;
-    int outcome = fetch->body_length && fetch->response.status < 300 ? send_rest(fetch) : GO_ON;
+    int outcome =
+        fetch->request.body_length && fetch->response.status < 300 ? send_rest(fetch) : GO_ON;
     if (parser->trailers.count && !fetch->response.trailers.count) {
         bool needs_copy = parser->head.folded || outcome == WAIT;
         if (needs_copy && unfold(fetch, parser->trailers, &reader->unfolded_trailers))
@@ -91,13 +91,13 @@ static int complete(oklo_http_fetch *fetch, oklo_slice *rest) {
         fetch->response.trailers = parser->trailers;
     }
     if (outcome != GO_ON) {
-        fetch->wants_close |= rest->size > 0;
+        fetch->attempt.has_extra_input |= rest->size > 0;
         oklo_slice_skip(rest, rest->size);
         return outcome;
     }
     oklo_fetch_end_attempt(fetch, is_reusable(fetch, *rest));
     oklo_fetch_finish(fetch, 0);
-    return LET_GO;
+    return DETACHED;
 }
 
 bool oklo_fetch_complete(oklo_http_fetch *fetch) {
@@ -110,7 +110,7 @@ bool oklo_fetch_complete(oklo_http_fetch *fetch) {
 /* A redirect's body is not worth waiting for, since it could be endless. If it is not all here,
  * the connection is given up instead. */
 static int follow(oklo_http_fetch *fetch, oklo_slice location, oklo_slice rest) {
-    oklo_http_parser *parser = &fetch->reader->parser;
+    oklo_http_parser *parser = &fetch->attempt.reader->parser;
     oklo_slice piece;
     for (ssize_t used; (used = oklo_http_parse_body(parser, rest.data, rest.size, &piece)) > 0;)
         oklo_slice_skip(&rest, (size_t)used);
@@ -119,7 +119,7 @@ static int follow(oklo_http_fetch *fetch, oklo_slice location, oklo_slice rest) 
     if (error)
         return error;
     oklo_fetch_try_again(fetch, false);
-    return LET_GO;
+    return DETACHED;
 }
 
 /* ---- The body ---- */
@@ -127,7 +127,7 @@ static int follow(oklo_http_fetch *fetch, oklo_slice location, oklo_slice rest) 
 /* Copies the body so far out of the input, if that is where it is, and adds `more`. */
 static int keep_body(oklo_http_fetch *fetch, oklo_slice more) {
     oklo_loop *loop = fetch->client->loop;
-    oklo_buffer *kept = &fetch->reader->body;
+    oklo_buffer *kept = &fetch->attempt.reader->body;
     oklo_slice *body = &fetch->response.body;
     if ((!kept->size && oklo_buffer_append(loop, kept, body->data, body->size)) ||
         oklo_buffer_append(loop, kept, more.data, more.size))
@@ -139,9 +139,9 @@ static int keep_body(oklo_http_fetch *fetch, oklo_slice more) {
 static int take_piece(oklo_http_fetch *fetch, oklo_slice piece) {
     oklo_http_response *response = &fetch->response;
     response->bytes_received += piece.size;
-    if (fetch->on_body) {
-        fetch->on_body(fetch, piece, fetch->context);
-        return fetch->state == OKLO_FETCH_ENDED ? LET_GO : GO_ON;
+    if (fetch->callbacks.on_body) {
+        fetch->callbacks.on_body(fetch, piece, fetch->callbacks.context);
+        return fetch->attempt.state == OKLO_FETCH_ENDED ? DETACHED : GO_ON;
     }
     if (response->bytes_received > fetch->client->options.max_body)
         return OKLO_EBODY_TOO_LARGE;
@@ -152,9 +152,9 @@ static int take_piece(oklo_http_fetch *fetch, oklo_slice piece) {
 }
 
 static int read_body(oklo_http_fetch *fetch, oklo_slice *input) {
-    oklo_http_parser *parser = &fetch->reader->parser;
+    oklo_http_parser *parser = &fetch->attempt.reader->parser;
     while (!parser->done) {
-        if (fetch->paused || !input->size)
+        if (fetch->callbacks.paused || !input->size)
             return WAIT;
         oklo_slice piece;
         ssize_t used = oklo_http_parse_body(parser, input->data, input->size, &piece);
@@ -171,7 +171,7 @@ static int read_body(oklo_http_fetch *fetch, oklo_slice *input) {
 /* ---- The head ---- */
 
 static int keep_head(oklo_http_fetch *fetch, oklo_slice head) {
-    oklo_fetch_reader *reader = fetch->reader;
+    oklo_fetch_reader *reader = fetch->attempt.reader;
     if (oklo_buffer_append(fetch->client->loop, &reader->head, head.data, head.size))
         return -ENOMEM;
     oklo_http_parser_move_head(&reader->parser, head.data, head.size, reader->head.data);
@@ -181,26 +181,26 @@ static int keep_head(oklo_http_fetch *fetch, oklo_slice head) {
 
 /* A TLS server does not speak first, so any bytes after this head are the proxy's, and an error. */
 static int take_tunnel_head(oklo_http_fetch *fetch, oklo_slice rest) {
-    int status = fetch->reader->parser.head.status;
+    int status = fetch->attempt.reader->parser.head.status;
     if (status >= 300 || rest.size) {
         fetch->response.status = status;
         return OKLO_EPROXY;
     }
-    oklo_client_give_reader(fetch->client, fetch->reader);
-    fetch->reader = NULL;
+    oklo_fetch_drop_reader(fetch);
     oklo_fetch_end_phase(fetch, &fetch->response.timings.connect);
     oklo_fetch_secure(fetch);
-    return LET_GO;
+    return DETACHED;
 }
 
 static int take_head(oklo_http_fetch *fetch, oklo_slice rest) {
-    oklo_fetch_reader *reader = fetch->reader;
+    oklo_fetch_attempt *attempt = &fetch->attempt;
+    oklo_fetch_reader *reader = attempt->reader;
     const oklo_http_head *head = &reader->parser.head;
     oklo_http_response *response = &fetch->response;
     if (head->folded && unfold(fetch, head->fields, &reader->unfolded_fields))
         return -ENOMEM;
     oklo_fetch_end_phase(fetch, &response->timings.wait);
-    fetch->state = OKLO_FETCH_RECEIVING;
+    attempt->state = OKLO_FETCH_RECEIVING;
     response->status = head->status;
     response->reason = head->reason;
     response->fields = head->fields;
@@ -208,17 +208,17 @@ static int take_head(oklo_http_fetch *fetch, oklo_slice rest) {
 
     if (head->status >= 300) {
         /* A server that accepts a request may answer while it reads. Any other wants no more. */
-        if (fetch->upload == OKLO_UPLOAD_OPEN)
-            fetch->upload = OKLO_UPLOAD_ABANDONED;
+        if (attempt->upload == OKLO_UPLOAD_OPEN)
+            attempt->upload = OKLO_UPLOAD_ABANDONED;
         oklo_slice location = oklo_fetch_redirect_location(fetch);
         if (location.data)
             return follow(fetch, location, rest);
     }
-    if (fetch->on_head)
-        fetch->on_head(fetch, response, fetch->context);
-    if (fetch->state == OKLO_FETCH_ENDED)
-        return LET_GO;
-    bool too_large = head->framing == OKLO_HTTP_SIZED && !fetch->on_body &&
+    if (fetch->callbacks.on_head)
+        fetch->callbacks.on_head(fetch, response, fetch->callbacks.context);
+    if (attempt->state == OKLO_FETCH_ENDED)
+        return DETACHED;
+    bool too_large = head->framing == OKLO_HTTP_SIZED && !fetch->callbacks.on_body &&
                      head->content_length > fetch->client->options.max_body;
     return too_large ? OKLO_EBODY_TOO_LARGE : GO_ON;
 }
@@ -226,20 +226,19 @@ static int take_head(oklo_http_fetch *fetch, oklo_slice rest) {
 /* Input restarts a stream's timeout, but the response timeout is for the whole head. */
 static int wait_for_head(const oklo_http_fetch *fetch) {
     oklo_time timeout = fetch->client->options.response_timeout;
-    if (fetch->upload != OKLO_UPLOAD_OPEN)
-        oklo_stream_set_deadline(fetch->lease.stream, oklo_time_add(fetch->sent_at, timeout));
+    if (fetch->attempt.upload != OKLO_UPLOAD_OPEN)
+        oklo_stream_set_deadline(fetch->lease.stream,
+                                 oklo_time_add(fetch->attempt.sent_at, timeout));
     return WAIT;
 }
 
 /* Skips interim responses, and sets *text to the final one's head. */
 static int read_head(oklo_http_fetch *fetch, oklo_slice *input, oklo_slice *text) {
-    if (!fetch->reader)
-        fetch->reader = oklo_client_take_reader(fetch->client);
-    if (!fetch->reader)
+    if (oklo_fetch_add_reader(fetch))
         return -ENOMEM;
-    oklo_http_parser *parser = &fetch->reader->parser;
-    bool tunnelling = fetch->state == OKLO_FETCH_TUNNELLING;
-    oklo_slice method = tunnelling ? oklo_slice_of("CONNECT") : fetch->method;
+    oklo_http_parser *parser = &fetch->attempt.reader->parser;
+    bool tunnelling = fetch->attempt.state == OKLO_FETCH_TUNNELLING;
+    oklo_slice method = tunnelling ? oklo_slice_of("CONNECT") : fetch->request.method;
     for (;;) {
         ssize_t used = oklo_http_parse_response(parser, input->data, input->size, method);
         if (used <= 0)
@@ -250,7 +249,7 @@ static int read_head(oklo_http_fetch *fetch, oklo_slice *input, oklo_slice *text
             return tunnelling ? take_tunnel_head(fetch, *input) : take_head(fetch, *input);
         if (parser->head.status == 101) /* What follows is not HTTP. */
             return -EPROTO;
-        if (++fetch->interim_responses > MOST_INTERIM_RESPONSES)
+        if (++fetch->attempt.interim_responses > MAX_INTERIM_RESPONSES)
             return OKLO_EHEAD_TOO_LARGE;
     }
 }
@@ -272,7 +271,8 @@ size_t oklo_fetch_on_data(oklo_stream *stream, const char *data, size_t size, vo
     oklo_http_fetch *fetch = context;
     oklo_slice input = {data, size};
     oklo_slice head = {0};
-    int outcome = fetch->state >= OKLO_FETCH_RECEIVING ? GO_ON : read_head(fetch, &input, &head);
+    int outcome =
+        fetch->attempt.state >= OKLO_FETCH_RECEIVING ? GO_ON : read_head(fetch, &input, &head);
     if (outcome == GO_ON) {
         outcome = read_body(fetch, &input);
         if (outcome == WAIT)
@@ -284,15 +284,15 @@ size_t oklo_fetch_on_data(oklo_stream *stream, const char *data, size_t size, vo
 }
 
 void oklo_http_fetch_pause(oklo_http_fetch *fetch) {
-    fetch->paused = true;
-    if (fetch->state == OKLO_FETCH_RECEIVING)
+    fetch->callbacks.paused = true;
+    if (fetch->attempt.state == OKLO_FETCH_RECEIVING)
         oklo_fetch_watch_stream(fetch);
 }
 
 void oklo_http_fetch_resume(oklo_http_fetch *fetch) {
-    bool was_held = fetch->paused && fetch->state == OKLO_FETCH_RECEIVING;
-    fetch->paused = false;
-    if (!was_held)
+    bool was_paused = fetch->callbacks.paused && fetch->attempt.state == OKLO_FETCH_RECEIVING;
+    fetch->callbacks.paused = false;
+    if (!was_paused)
         return;
     oklo_loop_read_clock(fetch->client->loop); /* The caller may have blocked for long. */
     oklo_stream_restart_write_timeout(fetch->lease.stream);

@@ -7,41 +7,38 @@
 #include "../../net/stream/stream_private.h"
 #include "../../net/text/text_private.h"
 
-static int set_label(oklo_http_fetch *fetch) {
-    const oklo_url *url = &fetch->url;
-    oklo_buffer *label = &fetch->label;
-    label->size = 0;
-    if (oklo_buffer_reserve(fetch->client->loop, label, url->host.size + sizeof "[]:65535"))
-        return -ENOMEM;
+enum { ORIGIN_SIZE = OKLO_HOST_SIZE + sizeof "[]:65535" };
+
+/* Writes the string "host:port", even where the URL leaves the port out. */
+static const char *origin_of(const oklo_url *url, char text[ORIGIN_SIZE]) {
     bool is_ipv6 = url->authority.data[0] == '[';
-    char *end = oklo_put(label->data, url->authority.data, url->host.size + (is_ipv6 ? 2 : 0));
+    char *end = oklo_put(text, url->authority.data, url->host.size + (is_ipv6 ? 2 : 0));
     *oklo_put_number(oklo_put_text(end, ":"), url->port, 10) = '\0';
-    fetch->lease.label = label->data;
-    return 0;
+    return text;
 }
 
 int oklo_fetch_acquire(oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
-    const oklo_url *url = &fetch->url;
+    const oklo_url *url = &fetch->request.url;
     if (url->secure && !client->options.tls)
         return OKLO_ENO_TRANSPORT;
-    char host[OKLO_HOST_SIZE];
+    char host[OKLO_HOST_SIZE], label[ORIGIN_SIZE];
     oklo_endpoint endpoint = {host, url->port, url->secure ? client->options.tls : NULL};
-    if (fetch->socket.size)
-        endpoint = (oklo_endpoint){.host = fetch->socket.data};
+    if (fetch->request.socket.size)
+        endpoint = (oklo_endpoint){.host = fetch->request.socket.data};
     else if (client->proxy_port)
         endpoint = (oklo_endpoint){.host = client->proxy_host, .port = client->proxy_port};
     else
         *oklo_put_slice(host, url->host) = '\0';
-    fetch->lease.label = NULL;
-    if (url->secure && !endpoint.transport && set_label(fetch))
-        return -ENOMEM;
-    return oklo_pool_acquire(client->pool, &fetch->lease, &endpoint);
+    fetch->lease.label = url->secure && !endpoint.transport ? origin_of(url, label) : NULL;
+    int error = oklo_pool_acquire(client->pool, &fetch->lease, &endpoint);
+    fetch->lease.label = NULL; /* The pool has copied it. */
+    return error;
 }
 
 void oklo_fetch_secure(oklo_http_fetch *fetch) {
     char host[OKLO_HOST_SIZE];
-    *oklo_put_slice(host, fetch->url.host) = '\0';
+    *oklo_put_slice(host, fetch->request.url.host) = '\0';
     int error = oklo_stream_set_transport(fetch->lease.stream, fetch->client->options.tls, host);
     if (error)
         oklo_fetch_fail_later(fetch, error);
@@ -51,11 +48,12 @@ void oklo_fetch_secure(oklo_http_fetch *fetch) {
 
 static void ask_for_tunnel(oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
-    const char *authority = fetch->label.data;
+    char text[ORIGIN_SIZE];
+    const char *authority = origin_of(&fetch->request.url, text);
     size_t size = strlen("CONNECT  HTTP/1.1\r\nHost: \r\n\r\n") + 2 * strlen(authority) +
                   client->user_agent.size + client->proxy_authorization.size;
-    fetch->state = OKLO_FETCH_TUNNELLING;
-    fetch->sent_at = oklo_loop_now(client->loop);
+    fetch->attempt.state = OKLO_FETCH_TUNNELLING;
+    fetch->attempt.sent_at = oklo_loop_now(client->loop);
     oklo_fetch_watch_stream(fetch);
     char *out;
     if (oklo_stream_reserve(fetch->lease.stream, size, &out))
@@ -68,7 +66,7 @@ static void ask_for_tunnel(oklo_http_fetch *fetch) {
 }
 
 void oklo_fetch_use_connection(oklo_http_fetch *fetch) {
-    if (!fetch->url.secure || oklo_stream_has_transport(fetch->lease.stream))
+    if (!fetch->request.url.secure || oklo_stream_has_transport(fetch->lease.stream))
         oklo_fetch_send_request(fetch);
     else if (oklo_fetch_uses_proxy(fetch))
         ask_for_tunnel(fetch);

@@ -8,7 +8,7 @@
 #include "../wire/copy_private.h"
 #include "../wire/write_private.h"
 
-enum { ARENA_SIZE = 2048, SPARE_FIELDS = 6, MOST_SPARES = 512, LARGEST_KEPT_BODY = 16 * 1024 };
+enum { ARENA_SIZE = 2048, SPARE_FIELDS = 6, MAX_SPARES = 512, MAX_KEPT_BODY = 16 * 1024 };
 
 typedef struct message_hub {
     oklo_resource resource;
@@ -92,7 +92,7 @@ static void *create_hub(oklo_loop *loop) {
     if (!hub)
         return NULL;
     hub->loop = loop;
-    hub->spares = (oklo_spares){.limit = MOST_SPARES, .destroy = free_block};
+    hub->spares = (oklo_spares){.limit = MAX_SPARES, .destroy = free_block};
     oklo_list_init(&hub->live);
     return hub;
 }
@@ -156,7 +156,7 @@ void oklo_http_message_free(oklo_loop *loop, void *message) {
     oklo_http_pipe_close(block->message.rest);
     oklo_list_remove(&block->link);
     free_extensions(block);
-    if (block->body.capacity > LARGEST_KEPT_BODY)
+    if (block->body.capacity > MAX_KEPT_BODY)
         oklo_buffer_free(loop, &block->body);
     oklo_spares_give(hub->loop, &hub->spares, &block->link);
 }

@@ -2,11 +2,11 @@
 #include "service_private.h"
 
 /* The limit keeps the work linear in the size of a head. */
-enum { MOST_OPTIONS = 32 };
+enum { MAX_OPTIONS = 32 };
 
 typedef struct connection_options {
     size_t count;
-    oklo_slice names[MOST_OPTIONS];
+    oklo_slice names[MAX_OPTIONS];
 } connection_options;
 
 static inline bool is_named(oklo_slice name, const char *text) {
@@ -28,7 +28,7 @@ static int add_options(connection_options *options, oklo_slice list) {
         oklo_slice name = oklo_slice_trim(oklo_slice_cut(&list, ','));
         if (!name.size || is_named(name, "host")) /* A request cannot do without that. */
             continue;
-        if (options->count == MOST_OPTIONS)
+        if (options->count == MAX_OPTIONS)
             return OKLO_EFIELD;
         options->names[options->count++] = name;
     }

@@ -6,13 +6,13 @@ struct oklo_http_pipe {
     oklo_resource resource;
     oklo_loop *loop;
     oklo_task task;
-    oklo_http_pipe_callback *on_ready; /* NULL once the writer has let go. */
+    oklo_http_pipe_callback *on_ready; /* NULL once the writer has detached. */
     const oklo_http_reader *reader;    /* NULL before the reading, and after. */
     void *writer_context, *reader_context;
     int error;
     bool flowing, over;
     bool reader_gone;
-    bool concluding; /* The last callbacks are running, so freeing must wait. */
+    bool in_callback; /* The last callbacks are running, so freeing must wait. */
 };
 
 static void free_pipe(oklo_resource *resource) {
@@ -34,7 +34,7 @@ static void stop(oklo_http_pipe *pipe, int error) {
 static void conclude(oklo_http_pipe *pipe, const oklo_http_fields *trailers) {
     oklo_http_pipe_callback *on_ready = pipe->on_ready;
     pipe->on_ready = NULL;
-    pipe->concluding = true;
+    pipe->in_callback = true;
     if (on_ready)
         on_ready(pipe, pipe->error, pipe->writer_context);
     const oklo_http_reader *reader = pipe->reader;
@@ -44,12 +44,12 @@ static void conclude(oklo_http_pipe *pipe, const oklo_http_fields *trailers) {
         reader->on_end(pipe->error, trailers ? *trailers : (oklo_http_fields){0},
                        pipe->reader_context);
     }
-    pipe->concluding = false;
+    pipe->in_callback = false;
     if (pipe->reader_gone)
         free_pipe(&pipe->resource);
 }
 
-static void on_turn(oklo_loop *loop, oklo_task *task) {
+static void on_task(oklo_loop *loop, oklo_task *task) {
     (void)loop;
     oklo_http_pipe *pipe = OKLO_CONTAINER_OF(task, oklo_http_pipe, task);
     pipe->flowing = !pipe->over;
@@ -88,7 +88,7 @@ bool oklo_http_pipe_write(oklo_http_pipe *pipe, oklo_slice piece) {
     pipe->flowing = !error;
     if (error && error != -EAGAIN) {
         stop(pipe, error);
-        oklo_task_defer(pipe->loop, &pipe->task, on_turn);
+        oklo_task_defer(pipe->loop, &pipe->task, on_task);
     }
     return pipe->flowing;
 }
@@ -112,7 +112,7 @@ void oklo_http_pipe_read(oklo_http_pipe *pipe, const oklo_http_reader *reader, v
 
 void oklo_http_pipe_resume(oklo_http_pipe *pipe) {
     if (!pipe->flowing)
-        oklo_task_defer(pipe->loop, &pipe->task, on_turn);
+        oklo_task_defer(pipe->loop, &pipe->task, on_task);
 }
 
 void oklo_http_pipe_close(oklo_http_pipe *pipe) {
@@ -122,7 +122,7 @@ void oklo_http_pipe_close(oklo_http_pipe *pipe) {
     pipe->reader_gone = true;
     stop(pipe, -EPIPE);
     if (pipe->on_ready)
-        oklo_task_defer(pipe->loop, &pipe->task, on_turn);
-    else if (!pipe->concluding)
+        oklo_task_defer(pipe->loop, &pipe->task, on_task);
+    else if (!pipe->in_callback)
         free_pipe(&pipe->resource);
 }

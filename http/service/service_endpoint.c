@@ -6,7 +6,7 @@
 #include "../../reactor/support/spares_private.h"
 #include "../client/adapter_private.h"
 
-enum { LARGEST_WHOLE_REPLY = 64 * 1024, ADDRESS_SIZE = OKLO_HOST_SIZE + sizeof "[]:65535" };
+enum { MAX_WHOLE_REPLY = 64 * 1024, ADDRESS_SIZE = OKLO_HOST_SIZE + sizeof "[]:65535" };
 
 typedef struct endpoint_state {
     oklo_http_client *client;
@@ -74,8 +74,8 @@ static void on_upload_end(int error, oklo_http_fields trailers, void *context) {
 }
 
 static void on_drain(oklo_http_fetch *fetch, void *context) {
-    (void)fetch;
     static const oklo_http_reader reader = {on_upload_piece, on_upload_end};
+    (void)fetch;
     endpoint_call *call = context;
     take_upload(call);
     if (!call->upload)
@@ -148,8 +148,7 @@ static int take_head(endpoint_call *call, const oklo_http_response *response) {
     /* A small reply is awaited whole, so that a failure within it can be retried. Not so for a
      * streamed request: it is never retried, and its body may be waiting on the reply. */
     call->reply->is_empty = !length && call->upload;
-    bool is_streamed =
-        length > (call->request->spent || call->request->rest ? 0 : LARGEST_WHOLE_REPLY);
+    bool is_streamed = length > (call->request->spent || call->request->rest ? 0 : MAX_WHOLE_REPLY);
     return is_streamed || call->reply->is_empty ? stream_reply(call) : 0;
 }
 

@@ -28,7 +28,7 @@ static void end_upload(route_call *call, int error) {
 }
 
 /* Frees the call, and returns the request for the caller to finish. */
-static oklo_http_request *let_go(route_call *call) {
+static oklo_http_request *detach(route_call *call) {
     oklo_http_request *request = call->request;
     oklo_task_stop(&call->start);
     oklo_http_pipe_close(call->download);
@@ -60,7 +60,7 @@ static int status_for(int error) {
 }
 
 static void fail(route_call *call, int error) {
-    oklo_http_respond_text(let_go(call), status_for(error), NULL);
+    oklo_http_respond_text(detach(call), status_for(error), NULL);
 }
 
 /* The call is cancelled first, so that a body cut short by the client counts against no service. */
@@ -70,7 +70,7 @@ static void on_abort(oklo_http_request *request, int reason, void *context) {
         oklo_future_cancel(call->future);
         end_upload(call, reason);
     } else {
-        let_go(call);
+        detach(call);
         oklo_http_abort(request);
     }
 }
@@ -96,11 +96,11 @@ static void on_download_end(int error, oklo_http_fields trailers, void *context)
             error = oklo_http_add_field_slices(call->request, trailers.items[i].name,
                                                trailers.items[i].value);
     if (error)
-        oklo_http_abort(let_go(call));
+        oklo_http_abort(detach(call));
     else if (is_uploading(call, call->request->status))
         call->replied = true;
     else
-        oklo_http_end(let_go(call));
+        oklo_http_end(detach(call));
 }
 
 static void on_drain(oklo_http_request *request, void *context) {
@@ -140,11 +140,11 @@ static void send_reply(route_call *call, oklo_http_message *reply) {
         error = oklo_http_add_field_slices(call->request, reply->fields.items[i].name,
                                            reply->fields.items[i].value);
     if (error)
-        oklo_http_abort(let_go(call));
+        oklo_http_abort(detach(call));
     else if (reply->rest || describes_body || is_uploading(call, reply->status))
         stream_reply(call, reply, length_of(reply, describes_body));
     else
-        oklo_http_respond(let_go(call), reply->status, NULL, reply->body.data, reply->body.size);
+        oklo_http_respond(detach(call), reply->status, NULL, reply->body.data, reply->body.size);
 }
 
 static void on_reply(oklo_loop *loop, oklo_result *result, void *context) {
@@ -215,7 +215,7 @@ static void on_body_end(oklo_http_request *request, void *context) {
     else
         call_service(call);
     if (replied)
-        oklo_http_end(let_go(call));
+        oklo_http_end(detach(call));
 }
 
 static const oklo_http_events without_body = {.on_drain = on_drain, .on_abort = on_abort};
