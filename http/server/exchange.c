@@ -53,7 +53,7 @@ static void return_exchange(oklo_http_exchange *exchange) {
 static OKLO_NOINLINE void report_completion(oklo_http_exchange *exchange) {
     oklo_http_request *request = &exchange->request;
     oklo_http_connection *connection = exchange->connection;
-    if (exchange->reading.stage == OKLO_READING_HEAD) /* No request was announced. */
+    if (exchange->reading.stage == OKLO_READING_HEAD) /* Observers were told of no request. */
         return;
     connection->requests++;
     connection->bytes_received += request->bytes_received;
@@ -144,7 +144,6 @@ void oklo_exchange_update(oklo_http_exchange *exchange) {
         give_connection_back(exchange);
     if (!exchange->handler.has_request)
         return_exchange(exchange);
-    else if (oklo_exchange_abort_is_pending(
-                 exchange)) /* The handler began to listen only after the failure. */
+    else if (oklo_exchange_abort_is_pending(exchange)) /* Its events were set after the failure. */
         oklo_task_defer(exchange->server->loop, &exchange->deferred, oklo_exchange_on_deferred);
 }

@@ -225,6 +225,24 @@ TEST_EACH(a_file_that_is_overwritten_is_cut_short_and_one_that_is_replaced_is_no
     peer_close(&client);
 }
 
+/* The fixture destroys the loop, and then looks for leaks. */
+TEST_EACH(a_download_that_ends_early_gives_up_its_file, 0, 3) {
+    enum { CLIENT_LEAVES, SERVER_CLOSES, LOOP_IS_DESTROYED };
+    start((oklo_http_files_options){0});
+    server_expect_alive(&client);
+    assert_ok(truncate("root/large", 32 * 1024 * 1024));
+    int before = test_open_descriptors();
+    site_ask(&client, "GET", "large", "");
+    reply_read_head(&client);
+    if (_i == SERVER_CLOSES) {
+        oklo_http_server_close(test_server, 0, NULL, NULL);
+        peer_await_end(&client);
+    }
+    peer_reset(&client);
+    if (_i != LOOP_IS_DESTROYED)
+        run_until(test_open_descriptors() == before - (_i == SERVER_CLOSES ? 3 : 2));
+}
+
 TEST(only_regular_files_are_served) {
     start((oklo_http_files_options){0});
     assert_ok(mkfifo("root/fifo", 0600));
