@@ -73,16 +73,19 @@ bool oklo_file_send(oklo_http_request *request, oklo_served_file *file, const ch
     bool is_get = oklo_slice_is(request->head->method, "GET");
     oklo_file_answer answer =
         oklo_file_choose_answer(request->head->fields, is_get, &file->version);
-    if (add_fields(request, cache_control, file, answer))
-        oklo_http_abort(request);
-    else if (answer.status >= 300)
+    int error = add_fields(request, cache_control, file, answer);
+    if (!error && answer.status >= 300) {
         oklo_http_respond(request, answer.status, NULL, "", 0);
-    else if (file->fd < 0)
+        return false;
+    }
+    if (!error && file->fd < 0) {
         oklo_http_respond(request, answer.status, file->type, file->content + answer.offset,
                           (size_t)answer.size);
-    else if (send_from_descriptor(request, file, answer) == 0)
-        return true;
-    else
+        return false;
+    }
+    if (!error)
+        error = send_from_descriptor(request, file, answer);
+    if (error)
         oklo_http_abort(request);
-    return false;
+    return !error;
 }
