@@ -43,10 +43,15 @@ typedef struct oklo_accrual_options {
     oklo_backoff backoff; /* For how long, each time. Default: jittered, from 5 s up to 300 s. */
 } oklo_accrual_options;
 
-/* Failure accrual. When a dead service's time is up its status is open for one call, the probe,
+/* Failure accrual. When a dead service's time is up its status is open for one call, the trial,
  * which revives it or starts the next wait. Calls are never refused, and any that begins while it
  * is dead and succeeds revives it too. */
 int oklo_service_add_accrual(oklo_service **service, const oklo_accrual_options *options);
+
+/* For a filter of your own, before it wraps `inner`. It gives the backoff the `start` of `defaults`
+ * if it has none, their `cap` and `take` too if its kind is the default, and a seed.
+ * Errors: -EINVAL if it is custom and has no function, or has one and is not custom. */
+int oklo_backoff_prepare(oklo_backoff *backoff, const oklo_service *inner, oklo_backoff defaults);
 
 OKLO_END_DECLS
 #endif

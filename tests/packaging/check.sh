@@ -89,6 +89,15 @@ check_pkg_config_drops_unused_functions() {
     sed -n '/^oklo_loop_after_fork$/p' linked | none
 }
 
+check_filters_to_copy_need_only_installed_headers() {
+    sed -En 's/^\|.*\(\.\.\/(net\/service\/filters\/.*\.c)\).*/\1/p' "$unpacked/docs/extending.md" >filters
+    test -s filters
+    while read -r filter; do
+        sed 's|"../filters.h"|<oklo/net/service/filters.h>|' "$unpacked/$filter" >copy.c
+        cc -std=c11 -Wall -Wextra -Werror -I'final place/include' -c copy.c
+    done <filters
+}
+
 check_uninstall_removes_only_its_own() {
     touch 'final place/lib/other'
     make -s -C "$unpacked" uninstall PREFIX="$work/final place"

@@ -1,15 +1,12 @@
-/* Failure accrual: a service that keeps failing is called dead for a while, then probed. */
+/* Failure accrual: a service that keeps failing is called dead for a while, then given a trial
+ * call. */
 #include "../filters.h"
-
-#include "../../../reactor/support/compiler_private.h"
-#include "../random_private.h"
-#include "backoff_private.h"
 
 typedef struct accrual_filter {
     oklo_accrual_options options;
     unsigned failures; /* In a row. At the limit, the service is dead. */
     oklo_time wait, dead_until;
-    size_t probes; /* Under way. */
+    size_t trials; /* Under way. */
     uint64_t removals;
 } accrual_filter;
 
@@ -17,10 +14,10 @@ static bool is_dead(const accrual_filter *filter) {
     return filter->failures == filter->options.failures;
 }
 
-/* A probe that waits for its caller does not keep the next from going. */
-static bool is_due_a_probe(oklo_service *service) {
+/* A trial that waits for its caller does not keep the next from going. */
+static bool is_due_a_trial(oklo_service *service) {
     const accrual_filter *filter = service->state;
-    return filter->probes <= oklo_service_awaiting_callers(service) &&
+    return filter->trials <= oklo_service_awaiting_callers(service) &&
            oklo_loop_now(service->loop) >= filter->dead_until;
 }
 
@@ -61,10 +58,10 @@ static void on_call_while_dead(oklo_loop *loop, oklo_result *result, void *conte
     oklo_service_close(service);
 }
 
-static void on_probe(oklo_loop *loop, oklo_result *result, void *context) {
+static void on_trial(oklo_loop *loop, oklo_result *result, void *context) {
     oklo_service *service = context;
     accrual_filter *filter = service->state;
-    filter->probes--;
+    filter->trials--;
     if (is_dead(filter) && oklo_service_has_failed(service, result))
         start_waiting(loop, filter);
     on_call_while_dead(loop, result, context);
@@ -74,9 +71,9 @@ static oklo_future *call_and_judge(oklo_service *service, void *request,
                                    const oklo_context *context) {
     accrual_filter *filter = service->state;
     oklo_result_callback *judge = is_dead(filter) ? on_call_while_dead : on_ordinary_call;
-    if (is_dead(filter) && is_due_a_probe(service)) {
-        filter->probes++;
-        judge = on_probe;
+    if (is_dead(filter) && is_due_a_trial(service)) {
+        filter->trials++;
+        judge = on_trial;
     }
     oklo_service_hold(service);
     return oklo_future_ensure(service->loop, oklo_service_call(service->inner, request, context),
@@ -84,7 +81,7 @@ static oklo_future *call_and_judge(oklo_service *service, void *request,
 }
 
 static oklo_status accrual_status(oklo_service *service) {
-    if (is_dead(service->state) && !is_due_a_probe(service))
+    if (is_dead(service->state) && !is_due_a_trial(service))
         return OKLO_STATUS_DEAD;
     return oklo_service_status(service->inner);
 }
@@ -112,15 +109,13 @@ int oklo_service_add_accrual(oklo_service **service, const oklo_accrual_options 
                                            .tally = tally_removals,
                                            .state_size = sizeof(accrual_filter)};
     oklo_accrual_options given = options ? *options : (oklo_accrual_options){0};
-    int error = oklo_backoff_prepare(&given.backoff, 5 * OKLO_SECOND);
+    oklo_backoff defaults = {.start = 5 * OKLO_SECOND, .cap = 300 * OKLO_SECOND};
+    int error = oklo_backoff_prepare(&given.backoff, *service, defaults);
     if (!error)
         error = oklo_service_wrap(service, &type);
     if (error)
         return error;
-    given.failures = OKLO_OR_DEFAULT(given.failures, 5);
-    if (given.backoff.kind == OKLO_BACKOFF_DEFAULT)
-        given.backoff.cap = OKLO_OR_DEFAULT(given.backoff.cap, 300 * OKLO_SECOND);
-    given.backoff.seed = oklo_random_seed(given.backoff.seed, (*service)->loop, *service);
+    given.failures = given.failures ? given.failures : 5;
     ((accrual_filter *)(*service)->state)->options = given;
     return 0;
 }

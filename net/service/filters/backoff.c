@@ -1,4 +1,4 @@
-#include "backoff_private.h"
+#include "../filters.h"
 
 #include "../../../reactor/support/compiler_private.h"
 #include "../random_private.h"
@@ -22,14 +22,23 @@ static oklo_time term(const oklo_backoff *backoff, unsigned index) {
     }
 }
 
-int oklo_backoff_prepare(oklo_backoff *backoff, oklo_time start) {
+static int complete(oklo_backoff *backoff, oklo_time default_start) {
     if (!backoff->start && backoff->kind != OKLO_BACKOFF_CONSTANT)
-        backoff->start = start;
+        backoff->start = default_start;
     return (backoff->kind == OKLO_BACKOFF_CUSTOM) == (backoff->function != NULL) ? 0 : -EINVAL;
 }
 
+int oklo_backoff_prepare(oklo_backoff *backoff, const oklo_service *inner, oklo_backoff defaults) {
+    if (backoff->kind == OKLO_BACKOFF_DEFAULT) {
+        backoff->cap = OKLO_OR_DEFAULT(backoff->cap, defaults.cap);
+        backoff->take = OKLO_OR_DEFAULT(backoff->take, defaults.take);
+    }
+    backoff->seed = oklo_random_seed(backoff->seed, inner->loop, inner);
+    return complete(backoff, defaults.start);
+}
+
 oklo_time oklo_backoff_next(oklo_backoff *backoff) {
-    if (oklo_backoff_prepare(backoff, OKLO_BACKOFF_START) ||
+    if (complete(backoff, 5 * OKLO_MILLISECOND) ||
         (backoff->take && backoff->index >= backoff->take))
         return OKLO_NEVER;
     oklo_time delay = term(backoff, backoff->index);

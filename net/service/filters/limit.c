@@ -1,14 +1,11 @@
 /* The concurrency limit: so many places, and a bounded queue for them. */
 #include "../filters.h"
 
-#include "../../../reactor/support/compiler_private.h"
-#include "../../../reactor/support/list_private.h"
-
 typedef struct limit_filter {
     size_t max_pending, max_waiting;
     size_t pending, waiting;
-    size_t waking; /* Waiters that have been given a place, and have yet to use it. */
-    oklo_link queue;
+    size_t waking;   /* Waiters that have been given a place, and have yet to use it. */
+    oklo_link queue; /* A circular list of waiters, oldest first. */
 } limit_filter;
 
 typedef struct waiter {
@@ -23,7 +20,8 @@ typedef struct waiter {
 static void leave_queue(oklo_loop *loop, void *context) {
     (void)loop;
     waiter *self = context;
-    oklo_list_remove(&self->link);
+    self->link.previous->next = self->link.next;
+    self->link.next->previous = self->link.previous;
     ((limit_filter *)self->service->state)->waiting--;
 }
 
@@ -40,7 +38,7 @@ static void give_up_place(oklo_loop *loop, oklo_result *result, void *context) {
     oklo_service *service = context;
     limit_filter *filter = service->state;
     if (filter->waiting)
-        give_place(OKLO_LIST_FIRST(&filter->queue, waiter, link));
+        give_place(OKLO_CONTAINER_OF(filter->queue.next, waiter, link));
     else
         filter->pending--;
     oklo_service_close(service);
@@ -74,11 +72,12 @@ static oklo_future *wait_for_place(oklo_service *service, void *request,
         oklo_loop_free(service->loop, self);
         return NULL;
     }
-    *self = (waiter){.service = oklo_service_hold(service),
+    *self = (waiter){.link = {.next = &filter->queue, .previous = filter->queue.previous},
+                     .service = oklo_service_hold(service),
                      .turn = turn,
                      .request = request,
                      .context = *context};
-    oklo_list_append(&filter->queue, &self->link);
+    self->link.previous->next = filter->queue.previous = &self->link;
     filter->waiting++;
     if (filter->pending < filter->max_pending) { /* It waits only to stay behind the waking. */
         filter->pending++;
@@ -125,8 +124,9 @@ int oklo_service_add_limit(oklo_service **service, const oklo_limit_options *opt
         return error;
     oklo_limit_options given = options ? *options : (oklo_limit_options){0};
     limit_filter *filter = (*service)->state;
-    filter->max_pending = OKLO_OR_DEFAULT(given.max_pending, 100);
-    filter->max_waiting = given.no_queue ? 0 : OKLO_OR_DEFAULT(given.max_waiting, 1000);
-    oklo_list_init(&filter->queue);
+    filter->max_pending = given.max_pending ? given.max_pending : 100;
+    if (!given.no_queue)
+        filter->max_waiting = given.max_waiting ? given.max_waiting : 1000;
+    filter->queue.next = filter->queue.previous = &filter->queue;
     return 0;
 }

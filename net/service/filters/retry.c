@@ -4,7 +4,6 @@
 #include "../../../reactor/support/compiler_private.h"
 #include "../../../reactor/support/spares_private.h"
 #include "../random_private.h"
-#include "backoff_private.h"
 #include "order_private.h"
 
 /* The budget is kept by whole seconds of the clock, and any span of 10 s overlaps eleven. */
@@ -198,14 +197,11 @@ int oklo_service_add_retry(oklo_service **service, const oklo_retry_options *opt
                                            .tally = tally_retries,
                                            .state_size = sizeof(retry_filter)};
     oklo_retry_options given = options ? *options : (oklo_retry_options){0};
-    int error = oklo_backoff_prepare(&given.backoff, OKLO_BACKOFF_START);
+    int error = oklo_backoff_prepare(&given.backoff, *service, (oklo_backoff){.take = 3});
     if (!error)
         error = oklo_service_wrap(service, &type);
     if (error)
         return error;
-    if (given.backoff.kind == OKLO_BACKOFF_DEFAULT)
-        given.backoff.take = OKLO_OR_DEFAULT(given.backoff.take, 3);
-    given.backoff.seed = oklo_random_seed(given.backoff.seed, (*service)->loop, *service);
     given.budget_percent = given.budget_percent < 0 ? 0 : OKLO_OR_DEFAULT(given.budget_percent, 20);
     given.budget_per_second =
         given.budget_per_second < 0 ? 0 : OKLO_OR_DEFAULT(given.budget_per_second, 10);
