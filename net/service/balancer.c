@@ -6,8 +6,8 @@
 
 enum { MAX_DRAWS = 8 };
 
-/* Each endpoint is wrapped in a filter that measures its load, and that lives for as long as it has
- * calls under way, even once it is removed. */
+/* Each endpoint is wrapped in a service that holds its load, and that lives for as long as it has
+ * calls under way, even once it is removed. Calls go straight to the endpoint inside. */
 typedef struct meter {
     size_t pending;
     double decay;   /* 0 if latency is not measured. */
@@ -20,7 +20,7 @@ typedef struct balancer_state {
     oklo_service **meters;
     size_t count, next_in_turn;
     double last_latency; /* Of the last good reply from any endpoint. */
-    oklo_spares timed_calls;
+    oklo_spares calls;
 } balancer_state;
 
 /* ---- Load ---- */
@@ -46,37 +46,14 @@ static double load_of(const oklo_service *endpoint) {
     return load->latency * weight_left(load, oklo_loop_now(endpoint->loop)) * (working + 1);
 }
 
-static void on_counted_call(oklo_loop *loop, oklo_result *result, void *endpoint) {
-    (void)loop, (void)result;
-    ((meter *)((oklo_service *)endpoint)->state)->pending--;
-    oklo_service_close(endpoint);
-}
-
-static oklo_future *begin_call(oklo_service *endpoint, void *request, const oklo_context *context) {
-    ((meter *)oklo_service_hold(endpoint)->state)->pending++;
-    return oklo_service_call(endpoint->inner, request, context);
-}
-
-static oklo_future *call_counted(oklo_service *endpoint, void *request,
-                                 const oklo_context *context) {
-    return oklo_future_ensure(endpoint->loop, begin_call(endpoint, request, context),
-                              on_counted_call, endpoint);
-}
-
-typedef struct timed_call {
-    oklo_service *balancer, *endpoint;
-    oklo_time started_at;
-} timed_call;
-
-static void on_timed_call(oklo_loop *loop, oklo_result *result, void *context) {
-    timed_call call = *(timed_call *)context;
-    balancer_state *state = call.balancer->state;
-    oklo_spares_give(loop, &state->timed_calls, context);
-    meter *load = call.endpoint->state;
-    oklo_time now = oklo_loop_now(loop);
-    double latency = (double)oklo_service_time(result, now - call.started_at) + 1;
+/* The peak EWMA: a slower reply counts in full at once, and a faster one is averaged in. */
+static void note_latency(balancer_state *state, const oklo_service *endpoint,
+                         const oklo_result *result, oklo_time started_at) {
+    meter *load = endpoint->state;
+    oklo_time now = oklo_loop_now(endpoint->loop);
+    double latency = (double)oklo_service_time(result, now - started_at) + 1;
     double weight = weight_left(load, now);
-    bool failed = oklo_service_has_failed(call.endpoint, result);
+    bool failed = oklo_service_has_failed(endpoint, result);
     bool answered = !failed && !result->error;
     if (answered)
         state->last_latency = latency;
@@ -88,19 +65,22 @@ static void on_timed_call(oklo_loop *loop, oklo_result *result, void *context) {
                             : latency;
         load->measured_at = now;
     }
-    on_counted_call(loop, result, call.endpoint);
-    oklo_service_close(call.balancer);
 }
 
-static oklo_future *call_timed(oklo_service *balancer, oklo_service *endpoint, void *request,
-                               const oklo_context *context) {
-    oklo_loop *loop = balancer->loop;
-    balancer_state *state = balancer->state;
-    timed_call *call = oklo_spares_take(loop, &state->timed_calls, sizeof *call);
-    if (!call)
-        return NULL;
-    *call = (timed_call){oklo_service_hold(balancer), endpoint, oklo_loop_now(loop)};
-    return oklo_future_ensure(loop, begin_call(endpoint, request, context), on_timed_call, call);
+typedef struct balanced_call {
+    oklo_service *balancer, *endpoint;
+    oklo_time started_at;
+} balanced_call;
+
+static void on_result(oklo_loop *loop, oklo_result *result, void *context) {
+    balanced_call call = *(balanced_call *)context;
+    balancer_state *state = call.balancer->state;
+    oklo_spares_give(loop, &state->calls, context);
+    if (state->options.policy == OKLO_PEAK_EWMA)
+        note_latency(state, call.endpoint, result, call.started_at);
+    ((meter *)call.endpoint->state)->pending--;
+    oklo_service_close(call.endpoint);
+    oklo_service_close(call.balancer);
 }
 
 /* ---- Choosing ---- */
@@ -161,14 +141,20 @@ static size_t choose(balancer_state *state, const oklo_service *avoid) {
 
 static oklo_future *call_balanced(oklo_service *balancer, void *request,
                                   const oklo_context *context) {
+    oklo_loop *loop = balancer->loop;
     balancer_state *state = balancer->state;
     if (!state->count)
         return oklo_service_refuse(balancer, OKLO_ENO_ENDPOINT);
     oklo_service *endpoint =
         state->meters[choose(state, context->last_endpoint ? *context->last_endpoint : NULL)];
-    oklo_future *reply = state->options.policy == OKLO_PEAK_EWMA
-                             ? call_timed(balancer, endpoint, request, context)
-                             : call_counted(endpoint, request, context);
+    balanced_call *call = oklo_spares_take(loop, &state->calls, sizeof *call);
+    if (!call)
+        return NULL;
+    *call = (balanced_call){oklo_service_hold(balancer), oklo_service_hold(endpoint),
+                            oklo_loop_now(loop)};
+    ((meter *)endpoint->state)->pending++;
+    oklo_future *reply = oklo_future_ensure(
+        loop, oklo_service_call(endpoint->inner, request, context), on_result, call);
     if (context->last_endpoint) /* Afterwards, so that of nested balancers the outermost counts. */
         *context->last_endpoint = endpoint;
     return reply;
@@ -207,7 +193,7 @@ static void close_endpoints(oklo_service *balancer) {
 
 static void free_balancer(oklo_service *balancer) {
     balancer_state *state = balancer->state;
-    oklo_spares_free(balancer->loop, &state->timed_calls);
+    oklo_spares_free(balancer->loop, &state->calls);
     oklo_loop_free(balancer->loop, state->meters);
 }
 
@@ -230,7 +216,7 @@ int oklo_balancer_create(oklo_service **balancer, oklo_loop *loop,
 }
 
 int oklo_balancer_add(oklo_service *balancer, oklo_service *endpoint) {
-    static const oklo_service_type meter_type = {.call = call_counted, .state_size = sizeof(meter)};
+    static const oklo_service_type meter_type = {.state_size = sizeof(meter)};
     balancer_state *state = balancer->state;
     oklo_service **meters =
         oklo_loop_reallocate(balancer->loop, state->meters, (state->count + 1) * sizeof(void *));
