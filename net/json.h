@@ -22,7 +22,7 @@ typedef struct oklo_json {
     unsigned depth; /* Brackets still open. */
 
     /* Private. */
-    bool owes_comma;
+    bool comma_pending;
     uint8_t
         objects[OKLO_JSON_MAX_DEPTH / 8 + 1]; /* A bit for each depth: whether it is an object. */
 } oklo_json;

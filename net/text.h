@@ -9,9 +9,9 @@ OKLO_BEGIN_DECLS
 
 /* In every style a byte that is not part of valid UTF-8 becomes %XX. */
 typedef enum oklo_text_style {
-    OKLO_TEXT_PLAIN,  /* So do control codes, line separators and codes that reorder a line. */
-    OKLO_TEXT_QUOTED, /* The same, with a backslash before each quote and backslash. */
-    OKLO_TEXT_JSON    /* The inside of a JSON string: those codes, and "<", become \uXXXX. */
+    OKLO_TEXT_PLAIN,  /* Control codes, line separators and reordering codes become %XX. */
+    OKLO_TEXT_QUOTED, /* As plain, with a backslash before each quote and backslash. */
+    OKLO_TEXT_JSON    /* The inside of a JSON string: such codes, and "<", become \uXXXX. */
 } oklo_text_style;
 
 enum {

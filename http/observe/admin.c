@@ -127,8 +127,7 @@ static void write_stats(oklo_json *json, void *stats) {
 
 static void write_no_traces(oklo_json *json, void *traces) {
     (void)traces;
-    oklo_json_open(json, NULL, '[');
-    oklo_json_close(json, ']');
+    oklo_json_raw(json, NULL, oklo_slice_of("[]"));
 }
 
 static void get_stats(oklo_http_request *request, void *context) {

@@ -19,7 +19,7 @@ typedef struct hash_ring {
     ring_point points[];
 } hash_ring;
 
-/* Names settle a tie, so that the order of adding makes no difference. */
+/* Names break a tie, so that the order of adding makes no difference. */
 static int compare_points(const void *first, const void *second) {
     const ring_point *a = first, *b = second;
     if (a->position == b->position)

@@ -20,7 +20,7 @@ typedef struct oklo_shard {
     bool has_default_name; /* For distributors. The sharder sets it. */
 } oklo_shard;
 
-/* A way to divide keys among shards. It is static. */
+/* A way to divide keys among shards. It must outlive the sharder. */
 typedef struct oklo_distributor {
     /* Returns a table in one block of the loop's memory, or NULL if there is none. There is at
      * least one shard, they are in the order of adding, and the array outlives the table's use. */

@@ -1,13 +1,13 @@
 #include "../buffer.h"
 
-enum { SMALLEST_CAPACITY = 128 };
+enum { MIN_CAPACITY = 128 };
 
 int oklo_buffer_reserve(oklo_loop *loop, oklo_buffer *buffer, size_t extra) {
     if (extra <= buffer->capacity - buffer->size)
         return 0;
     if (extra > SIZE_MAX / 4 - buffer->size)
         return -ENOMEM;
-    size_t capacity = buffer->capacity ? buffer->capacity * 2 : SMALLEST_CAPACITY;
+    size_t capacity = buffer->capacity ? buffer->capacity * 2 : MIN_CAPACITY;
     if (capacity < buffer->size + extra)
         capacity = buffer->size + extra;
     char *data = oklo_loop_reallocate(loop, buffer->data, capacity);

@@ -32,10 +32,10 @@ static bool is_in_object(const oklo_json *json) {
 }
 
 static void begin_value(oklo_json *json, const char *key) {
-    require(json, is_in_object(json) == (key != NULL) && (json->depth || !json->owes_comma));
-    if (json->owes_comma)
+    require(json, is_in_object(json) == (key != NULL) && (json->depth || !json->comma_pending));
+    if (json->comma_pending)
         put(json, ",", 1);
-    json->owes_comma = true;
+    json->comma_pending = true;
     if (!key)
         return;
     put_string(json, oklo_slice_of(key));
@@ -52,7 +52,7 @@ void oklo_json_open(oklo_json *json, const char *key, char bracket) {
     if (!require(json, (bracket == '{' || bracket == '[') && json->depth < OKLO_JSON_MAX_DEPTH))
         return;
     oklo_json_raw(json, key, oklo_slice_make(&bracket, 1));
-    json->owes_comma = false;
+    json->comma_pending = false;
     json->depth++;
     if (is_in_object(json) != (bracket == '{'))
         json->objects[json->depth / 8] ^= (uint8_t)(1 << json->depth % 8);
@@ -62,7 +62,7 @@ void oklo_json_close(oklo_json *json, char bracket) {
     if (!require(json, json->depth && bracket == (is_in_object(json) ? '}' : ']')))
         return;
     put(json, &bracket, 1);
-    json->owes_comma = true;
+    json->comma_pending = true;
     json->depth--;
 }
 

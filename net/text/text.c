@@ -7,7 +7,7 @@
 
 /* Returns the size of the UTF-8 character at the front of `text`, or 0 if it is malformed. */
 static size_t decode(const char *text, size_t size, uint32_t *code) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    static const uint32_t minimum[] = {0, 0, 0x80, 0x800, 0x10000};
     unsigned lead = (unsigned char)text[0];
     *code = lead;
     if (lead < 0x80)
@@ -22,7 +22,7 @@ static size_t decode(const char *text, size_t size, uint32_t *code) {
         *code = *code << 6 | ((unsigned char)text[i] & 0x3f);
     }
     bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+    return *code < minimum[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
 bool oklo_text_is_utf8(oklo_slice text) {

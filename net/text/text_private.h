@@ -18,7 +18,7 @@ static inline bool oklo_is_letter(char byte) {
     return (unsigned char)((byte | 0x20) - 'a') < 26;
 }
 
-/* Tab is one too. */
+/* An ASCII control code, tab included. */
 static inline bool oklo_is_control(char byte) {
     return (unsigned char)byte < ' ' || byte == 0x7f;
 }
@@ -50,8 +50,7 @@ static inline void oklo_slice_skip(oklo_slice *slice, size_t size) {
     slice->size -= size;
 }
 
-/* Each put writes at `out`, where the caller has made room, and returns the end of what it wrote.
- */
+/* These write at `out`, where the caller has made room, and return the end of what they wrote. */
 static inline char *oklo_put(char *out, const void *data, size_t size) {
     return size ? (char *)memcpy(out, data, size) + size : out;
 }

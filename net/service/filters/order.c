@@ -4,7 +4,7 @@
 #include "../../../reactor/support/list_private.h"
 
 /* With more later claims than this in its list, a call gives up instead of searching them. */
-enum { LONGEST_SEARCH = 2048 };
+enum { MAX_SEARCH = 2048 };
 
 /* FNV-1a. Two keys with one hash cost a retry at worst. */
 static uint64_t hash_key(oklo_slice key) {
@@ -94,7 +94,7 @@ static bool has_rival_under_way(oklo_order *order, const oklo_claim *claim) {
         const oklo_place *later = claim_of(link)->place;
         bool conflicts = claim_of(link)->hash == claim->hash && later != claim->place &&
                          (later->writes || claim->place->writes);
-        if ((conflicts && !later->resumes_at) || ++searched > LONGEST_SEARCH)
+        if ((conflicts && !later->resumes_at) || ++searched > MAX_SEARCH)
             return true;
     }
     return false;
