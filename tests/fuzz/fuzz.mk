@@ -10,7 +10,7 @@ fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## Run each fuzz target for FUZZ_SECONDS under sa
 
 # The library must be instrumented too, so it is built again in a folder of its own.
 fuzzers:
-	$(MAKE) BUILD=$(FUZZ_BUILD) CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' \
+	$(MAKE) BUILD=$(FUZZ_BUILD) CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' \
 	    $(FUZZ_TARGETS:%=$(FUZZ_BUILD)/%_fuzz)
 
 $(BUILD)/%_fuzz: $(call objects,tests/fuzz/%_fuzz.c tests/fuzz/fuzz.c tests/support/http/transcript.c) \
