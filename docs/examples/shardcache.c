@@ -150,18 +150,20 @@ static char *read_options(int argc, char **argv, oklo_time *timeout) {
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     char *servers = NULL;
+    int lists = 0;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         if (option == 'h')
             exit(fputs(help, stdout) < 0 || fflush(stdout));
         else if (option == 't')
             *timeout = read_seconds(optarg);
-        else if (option != 's')
-            exit(2); /* getopt_long has said why. */
-        else if (servers)
-            usage_error("give --servers once, with commas between them");
-        else
+        else if (option == 's')
             servers = optarg;
+        else
+            exit(2); /* getopt_long has said why. */
+        lists += option == 's';
     }
+    if (lists > 1)
+        usage_error("give --servers once, with commas between them");
     if (!servers || !strchr(servers, ':'))
         usage_error("--servers needs at least one HOST:PORT");
     return servers;
