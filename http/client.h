@@ -85,6 +85,7 @@ int oklo_http_client_create(oklo_http_client **client, oklo_loop *loop,
  * callback. NULL is ignored. */
 void oklo_http_client_destroy(oklo_http_client *client);
 
+/* The loop that it was created on. */
 oklo_loop *oklo_http_client_loop(const oklo_http_client *client);
 
 /* Its connections, for their figures. The pool remains the client's. */
