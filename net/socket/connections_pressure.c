@@ -133,8 +133,7 @@ static void review_stream(oklo_stream *stream, void *context) {
     oklo_connection_state state = state_of(connections, stream);
     if (state.is_working || (was_stalled && !oklo_stream_unsent(stream)))
         return;
-    oklo_stream_expect(stream, PACE / REVIEWS_PER_SECOND);
-    laggard found = {stream, oklo_stream_lag(stream), state.memory,
+    laggard found = {stream, oklo_stream_add_lag(stream, PACE / REVIEWS_PER_SECOND), state.memory,
                      oklo_stream_read_deadline(stream)};
     if (found.lag > MAX_LAG) /* One that there is no memory to list is found again next time. */
         oklo_buffer_append(connections->loop, &self->laggards, &found, sizeof found);

@@ -86,11 +86,8 @@ size_t oklo_stream_arrived(const oklo_stream *stream) {
 
 /* ---- Lag ---- */
 
-void oklo_stream_expect(oklo_stream *stream, size_t size) {
-    stream->lag = OKLO_MIN(stream->lag + size / OKLO_STREAM_LAG_UNIT, OKLO_STREAM_MAX_LAG) &
-                  OKLO_STREAM_MAX_LAG;
-}
-
-size_t oklo_stream_lag(const oklo_stream *stream) {
-    return (size_t)stream->lag * OKLO_STREAM_LAG_UNIT;
+size_t oklo_stream_add_lag(oklo_stream *stream, size_t size) {
+    size_t units = OKLO_MIN(stream->lag + size / OKLO_STREAM_LAG_UNIT, OKLO_STREAM_MAX_LAG);
+    stream->lag = units & OKLO_STREAM_MAX_LAG;
+    return units * OKLO_STREAM_LAG_UNIT;
 }

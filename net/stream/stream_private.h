@@ -102,9 +102,9 @@ size_t oklo_stream_memory(const oklo_stream *stream);
 size_t oklo_stream_arrived(const oklo_stream *stream);
 
 /* A stream's lag is the bytes that its owner has expected of it, less those that it has since
- * received or sent. It stays between 0 and 2 MiB. */
-void oklo_stream_expect(oklo_stream *stream, size_t size);
-size_t oklo_stream_lag(const oklo_stream *stream);
+ * received or sent. It stays between 0 and 64 KiB. This expects `size` more, and returns the lag.
+ */
+size_t oklo_stream_add_lag(oklo_stream *stream, size_t size);
 
 /* How many of a loop's streams are in any group, and how many other descriptors it is known to
  * have: those that it watches, and the files that its streams are sending. */

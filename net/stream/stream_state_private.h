@@ -146,10 +146,12 @@ void oklo_stream_charge(oklo_stream *stream);
 /* For when the group's memory is high. If the answer is no, the stream is stalled. */
 bool oklo_stream_ask_to_read(oklo_stream *stream);
 
+/* It rounds up, or a peer that moves many small pieces would seem to move nothing. */
 static inline void oklo_stream_note_traffic(oklo_stream *stream, size_t size) {
-    if (OKLO_UNLIKELY(stream->lag))
-        stream->lag = (stream->lag - OKLO_MIN(stream->lag, size / OKLO_STREAM_LAG_UNIT)) &
-                      OKLO_STREAM_MAX_LAG;
+    if (OKLO_LIKELY(!stream->lag))
+        return;
+    size_t units = (size + OKLO_STREAM_LAG_UNIT - 1) / OKLO_STREAM_LAG_UNIT;
+    stream->lag = (stream->lag - OKLO_MIN(stream->lag, units)) & OKLO_STREAM_MAX_LAG;
 }
 
 /* `count` is the result of a read into the shared buffer. */

@@ -129,6 +129,23 @@ TEST(a_client_that_does_not_read_gives_way) {
     close_clients(2);
 }
 
+TEST(small_writes_count_towards_the_pace) {
+    enum { PIECE = 50, PIECES_A_STEP = 50 }; /* 25,000 bytes a second. */
+    start((oklo_http_server_options){.max_connections = 1}, 2);
+    peer_send(&clients[0], UPLOAD);
+    size_t sent = 0;
+    while (sent < BODY / 4) {
+        for (int i = 0; i < PIECES_A_STEP; i++, sent += PIECE) {
+            peer_send_bytes(&clients[0], pattern_bytes(BODY) + sent, PIECE);
+            test_settle();
+        }
+        pass_time(100 * OKLO_MILLISECOND);
+    }
+    peer_send_bytes(&clients[0], pattern_bytes(BODY) + sent, BODY - sent);
+    reply_expect(&clients[0], 200, "whole");
+    close_clients(2);
+}
+
 TEST(two_queued_files_fill_a_connection) {
     start((oklo_http_server_options){0}, 1);
     int file = pattern_file(10);
