@@ -7,7 +7,8 @@
 
 enum {
     MAX_SPARE_DESCRIPTORS = 32,
-    LEAST_SHARE = 16 /* A server may always have this fraction of the free descriptors. */
+    MIN_CLIENTS = 4, /* These may use the spare descriptors, so that an admin port still answers. */
+    MIN_SHARE = 16   /* A server may always have this fraction of the free descriptors. */
 };
 
 /* ---- Accepting ---- */
@@ -25,11 +26,15 @@ static size_t descriptor_limit(oklo_connections *connections) {
 /* Whether one more client can be served while `used` descriptors are open. A new descriptor takes
  * the lowest free number, so its number tells how many are, whichever thread opened them. */
 static bool has_room(oklo_connections *connections, size_t used) {
+    if (connections->count >= connections->max_count)
+        return false;
+    if (connections->count < MIN_CLIENTS)
+        return true;
     size_t limit = descriptor_limit(connections);
     limit -= OKLO_MIN(limit / 8, MAX_SPARE_DESCRIPTORS);
-    if (connections->count >= connections->max_count || used >= limit)
+    if (used >= limit)
         return false;
-    if (!connections->needs_descriptors || connections->count <= (limit - used) / LEAST_SHARE)
+    if (!connections->needs_descriptors || connections->count <= (limit - used) / MIN_SHARE)
         return true;
     /* Clients may have half. Any descriptor that is not known to be something else may be the
      * client of another loop. */

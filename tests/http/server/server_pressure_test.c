@@ -146,6 +146,17 @@ TEST(small_writes_count_towards_the_pace) {
     close_clients(2);
 }
 
+TEST(a_server_with_few_clients_may_use_the_last_descriptors) {
+    start((oklo_http_server_options){0}, 0);
+    for (size_t i = 0; i < 2; i++)
+        server_connect(&clients[i]);
+    test_allow_descriptors(2);
+    for (size_t i = 0; i < 2; i++)
+        server_expect_alive(&clients[i]);
+    test_allow_any_descriptors();
+    close_clients(2);
+}
+
 TEST(two_queued_files_fill_a_connection) {
     start((oklo_http_server_options){0}, 1);
     int file = pattern_file(10);
