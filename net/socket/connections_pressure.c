@@ -11,6 +11,7 @@
 
 #include "../../reactor/support/sort_private.h"
 #include "../buffer.h"
+#include "socket_private.h"
 
 #include <poll.h>
 
@@ -154,6 +155,17 @@ static bool newcomer_waits(const oklo_connections *connections) {
     return poll(&descriptor, 1, 0) > 0;
 }
 
+/* One that holds nothing is between requests. Its last reply may still be in the kernel, and after
+ * an abort any more input would destroy that, so then it gets an ordinary, lingering close. */
+static void give_way(const laggard *slow) {
+    if (slow->memory)
+        oklo_stream_abort(slow->stream, OKLO_ETOO_SLOW);
+    else if (oklo_socket_has_delivered(oklo_stream_fd(slow->stream)))
+        oklo_stream_abort(slow->stream, 0);
+    else
+        oklo_stream_close(slow->stream);
+}
+
 static void evict(oklo_connections *connections, laggard *laggards, size_t count) {
     /* Down to three quarters, so that those who wait get more than a few reads before the next. */
     size_t target = connections->max_memory - connections->max_memory / 4;
@@ -164,12 +176,12 @@ static void evict(oklo_connections *connections, laggard *laggards, size_t count
     for (size_t i = 0; i < count && (excess || needs_place); i++) {
         if (!needs_place && !laggards[i].memory)
             continue;
-        /* One that holds nothing is between requests, and is closed as its idle timeout would. */
-        oklo_stream_abort(laggards[i].stream, laggards[i].memory ? OKLO_ETOO_SLOW : 0);
+        give_way(&laggards[i]);
         excess -= OKLO_MIN(excess, laggards[i].memory);
-        if (needs_place)
+        if (needs_place && oklo_stream_fd(laggards[i].stream) < 0) {
             oklo_listener_accept(connections->listener);
-        needs_place = needs_place && newcomer_waits(connections);
+            needs_place = newcomer_waits(connections);
+        }
     }
 }
 

@@ -157,6 +157,20 @@ TEST(a_server_with_few_clients_may_use_the_last_descriptors) {
     close_clients(2);
 }
 
+TEST(giving_way_spares_a_reply_that_the_kernel_still_holds) {
+    enum { REPLY = 300000 };
+    start((oklo_http_server_options){.max_connections = 1}, 2);
+    oklo_http_request *request = server_await_parked(&clients[0], GET("/park"));
+    assert_ok(oklo_http_respond(request, 200, NULL, pattern_bytes(REPLY), REPLY));
+    pass_time(3 * OKLO_SECOND);
+    peer_send(&clients[0], GET("/")); /* A closed socket would answer this with a reset. */
+    ck_assert_uint_eq(reply_expect(&clients[0], 200, NULL).body_size, REPLY);
+    peer_expect_end(&clients[0]);
+    peer_shutdown(&clients[0]);
+    server_expect_alive(&clients[1]);
+    close_clients(2);
+}
+
 TEST(two_queued_files_fill_a_connection) {
     start((oklo_http_server_options){0}, 1);
     int file = pattern_file(10);
