@@ -2,7 +2,7 @@
  *
  * Waiting comes first. Newcomers wait in the kernel's queue, and input in the kernel's buffers.
  * Requests that are all half read would then wait for one another, so one stream, the leader, is
- * always let finish.
+ * always read.
  *
  * While the shortage lasts, a review walks the connections a few times a second and expects a
  * modest pace of each client whose turn it is. Those that are far behind give way, furthest first,
@@ -19,8 +19,10 @@ enum {
     DEFAULT_MAX_MEMORY = 256 * 1024 * 1024,
     SMALL_INPUT = 4096,
     REVIEWS_PER_SECOND = 4,
-    PACE = 16 * 1024,  /* Bytes a second. */
-    MAX_LAG = 2 * PACE /* A silent client is past it after two seconds. */
+    HEADROOM = 64,           /* A review lets memory grow by this fraction of the limit. */
+    PACE = 16 * 1024,        /* Bytes a second. */
+    WORKING_PACE = PACE / 8, /* For a request that waits for the server, and has others wait. */
+    MAX_LAG = 2 * PACE /* A silent client is past it after 2 seconds, or a working one after 16. */
 };
 
 static oklo_connections *connections_of(oklo_stream_group *group) {
@@ -35,10 +37,10 @@ static oklo_connection_state state_of(oklo_connections *connections, oklo_stream
     return state;
 }
 
-/* The memory of a request that only more input can finish. */
-static size_t unfinished_size(oklo_connections *connections, oklo_stream *stream) {
-    oklo_connection_state state = state_of(connections, stream);
-    return state.is_working || oklo_stream_unsent(stream) ? 0 : state.memory;
+/* Whether it has a request that only more input can finish. */
+static bool needs_input(oklo_stream *stream, oklo_connection_state state) {
+    return !state.is_working && !oklo_stream_unsent(stream) &&
+           (state.memory || oklo_stream_is_stalled(stream));
 }
 
 static bool is_high(const oklo_connections *connections) {
@@ -62,9 +64,9 @@ static void on_relief(oklo_loop *loop, oklo_task *task) {
     oklo_stream_group *group = &connections->group;
     if (is_high(connections)) {
         oklo_connections_start_reviews(connections);
-        if (group->leader && !unfinished_size(connections, group->leader))
-            group->leader = NULL;
-        if (!group->leader && !is_spent(connections))
+        bool has_leader =
+            group->leader && needs_input(group->leader, state_of(connections, group->leader));
+        if (!has_leader && !is_spent(connections))
             set_leader(connections, oklo_stream_group_first_stalled(group));
         return;
     }
@@ -81,14 +83,18 @@ static void on_pressure(oklo_stream_group *group) {
     oklo_task_defer(connections->loop, &connections->relief, on_relief);
 }
 
-/* The last eighth of the memory keeps small requests going. With nothing to read, the event is the
- * client's end, which can only free memory. */
+/* The last eighth of the memory keeps small input going. Past the limit, a little more for each
+ * review goes to new small requests, since one of them may be what the rest are waiting for. With
+ * nothing to read, the event is the client's end, which can only free memory. */
 static bool may_read(oklo_stream_group *group, oklo_stream *stream) {
     if (stream == group->leader) {
         on_pressure(group); /* This read may be its last. */
         return true;
     }
-    return oklo_stream_arrived(stream) <= (is_spent(connections_of(group)) ? 0 : SMALL_INPUT);
+    oklo_connections *connections = connections_of(group);
+    bool has_room = !is_spent(connections) ||
+                    (group->memory < connections->ceiling && !state_of(connections, stream).memory);
+    return oklo_stream_arrived(stream) <= (has_room ? SMALL_INPUT : 0);
 }
 
 void oklo_connections_bound_memory(oklo_connections *connections) {
@@ -110,8 +116,9 @@ typedef struct laggard {
 typedef struct review {
     oklo_connections *connections;
     oklo_buffer laggards;
-    size_t unfinished_total, largest_size;
-    oklo_stream *largest; /* It has the largest unfinished request. */
+    bool keeps_others_waiting; /* The memory is spent, and some stream is stalled. */
+    oklo_stream *largest;      /* Of those that need input, it holds the most memory. */
+    size_t largest_size;
 } review;
 
 static void review_stream(oklo_stream *stream, void *context) {
@@ -120,21 +127,21 @@ static void review_stream(oklo_stream *stream, void *context) {
     oklo_stream_send_now(stream);
     if (oklo_stream_fd(stream) < 0)
         return;
-    size_t unfinished = unfinished_size(connections, stream);
-    self->unfinished_total += unfinished;
-    if (unfinished > self->largest_size) {
-        self->largest_size = unfinished;
-        self->largest = stream;
-    }
-
-    /* A client is not to blame for the time that the server makes it wait. */
-    bool was_stalled = oklo_stream_is_stalled(stream);
-    if (was_stalled && may_read(&connections->group, stream))
-        oklo_stream_unstall(stream);
     oklo_connection_state state = state_of(connections, stream);
-    if (state.is_working || (was_stalled && !oklo_stream_unsent(stream)))
+    if (needs_input(stream, state) && (!self->largest || state.memory > self->largest_size)) {
+        self->largest = stream;
+        self->largest_size = state.memory;
+    }
+    size_t pace = PACE;
+    if (state.is_working)
+        pace = self->keeps_others_waiting && state.memory ? WORKING_PACE : 0;
+    else if (oklo_stream_is_stalled(stream) && !oklo_stream_unsent(stream))
+        pace = 0; /* A client is not to blame for the time that the server makes it wait. */
+    if (oklo_stream_is_stalled(stream) && may_read(&connections->group, stream))
+        oklo_stream_unstall(stream);
+    if (!pace)
         return;
-    laggard found = {stream, oklo_stream_add_lag(stream, PACE / REVIEWS_PER_SECOND), state.memory,
+    laggard found = {stream, oklo_stream_add_lag(stream, pace / REVIEWS_PER_SECOND), state.memory,
                      oklo_stream_read_deadline(stream)};
     if (found.lag > MAX_LAG) /* One that there is no memory to list is found again next time. */
         oklo_buffer_append(connections->loop, &self->laggards, &found, sizeof found);
@@ -187,20 +194,22 @@ static void evict(oklo_connections *connections, laggard *laggards, size_t count
 
 static void on_review(oklo_loop *loop, oklo_timer *timer) {
     oklo_connections *connections = OKLO_CONTAINER_OF(timer, oklo_connections, review);
+    oklo_stream_group *group = &connections->group;
+    connections->ceiling = group->memory + connections->max_memory / HEADROOM;
     oklo_connections_check_room(connections);
     if (!connections->is_full && !is_high(connections))
         return;
-    review found = {.connections = connections};
+    review found = {.connections = connections,
+                    .keeps_others_waiting =
+                        is_spent(connections) && !oklo_list_is_empty(&group->stalled)};
     oklo_connections_each(connections, review_stream, &found);
-    /* The lead passes on, lest a slow leader hold up the rest. Once the memory is spent there is
-     * a leader only if no handler's finishing could free enough. */
-    bool is_deadlock =
-        is_spent(connections) && found.unfinished_total >= connections->group.high_water;
-    set_leader(connections, is_deadlock ? found.largest : NULL);
+    /* The lead passes on, lest a slow leader hold up the rest. Once the memory is spent it goes to
+     * the request that is likely to need the least more, and only here. */
+    set_leader(connections, is_spent(connections) ? found.largest : NULL);
     evict(connections, (laggard *)(void *)found.laggards.data,
           found.laggards.size / sizeof(laggard));
     oklo_buffer_free(loop, &found.laggards);
-    on_pressure(&connections->group);
+    on_pressure(group);
     oklo_connections_start_reviews(connections);
 }
 

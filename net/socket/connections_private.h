@@ -48,6 +48,7 @@ struct oklo_connections {
     oklo_time limit_expires_at; /* ...which is read again from time to time. */
 
     oklo_timer review; /* Runs while it is full, or memory is high. */
+    size_t ceiling;    /* Past max_memory, new small requests are read up to here. */
     oklo_task relief;  /* Lets stalled streams read. */
 
     oklo_timer grace;

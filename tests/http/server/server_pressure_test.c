@@ -171,6 +171,46 @@ TEST(giving_way_spares_a_reply_that_the_kernel_still_holds) {
     close_clients(2);
 }
 
+#define POLL HEAD_OF("PUT /park", "Content-Length: 500000\r\n")
+
+/* Offers the rest of a request's body, a little time apart, and says whether it was all taken. */
+static bool upload(raw_peer *client, const char *head) {
+    peer_send(client, head);
+    size_t sent = 0;
+    for (int round = 0; round < 20; round++) {
+        if (sent < BODY)
+            sent += peer_offer(client, pattern_bytes(BODY) + sent, BODY - sent);
+        pass_time(50 * OKLO_MILLISECOND);
+    }
+    return sent == BODY;
+}
+
+TEST(waiting_requests_that_hold_all_the_memory_stop_no_others) {
+    start((oklo_http_server_options){.max_memory = BODY}, 3);
+    ck_assert(upload(&clients[0], POLL));
+    ck_assert_ptr_nonnull(parked.request);
+    peer_send(&clients[1], GET("/"));
+    ck_assert(upload(&clients[2], UPLOAD));
+    ck_assert_uint_eq(bodies, 1);
+    reply_expect(&clients[1], 200, "hello");
+    pass_time(60 * OKLO_SECOND);
+    oklo_http_respond_text(parked.request, 200, "late");
+    reply_expect(&clients[0], 200, "late");
+    close_clients(3);
+}
+
+TEST(a_waiting_request_gives_way_if_it_keeps_others_waiting_for_long) {
+    start((oklo_http_server_options){.max_memory = BODY}, 2);
+    ck_assert(upload(&clients[0], POLL));
+    int seconds = 0;
+    for (; seconds < 100 && !parked.aborts; seconds++)
+        ck_assert(upload(&clients[1], UPLOAD));
+    ck_assert_int_gt(seconds, 10);
+    ck_assert_int_eq(parked.reason, OKLO_ETOO_SLOW);
+    oklo_http_abort(parked.request);
+    close_clients(2);
+}
+
 TEST(two_queued_files_fill_a_connection) {
     start((oklo_http_server_options){0}, 1);
     int file = pattern_file(10);
