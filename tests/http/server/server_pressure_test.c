@@ -3,6 +3,7 @@
 #include "../../support/kernel.h"
 
 #include <oklo/http/files.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define UPLOAD HEAD_OF("PUT /size", "Content-Length: 500000\r\n")
@@ -171,28 +172,27 @@ TEST(giving_way_spares_a_reply_that_the_kernel_still_holds) {
     close_clients(2);
 }
 
-#define POLL HEAD_OF("PUT /park", "Content-Length: 500000\r\n")
+/* It is more than counts as small input, and yet leaves in one packet. */
+static void send_large_request(raw_peer *client, const char *path) {
+    char text[9000];
+    (void)snprintf(text, sizeof text, HEAD_OF("PUT %s", "Content-Length: 8000\r\n") "%8000s", path,
+                   "");
+    peer_send(client, text);
+}
 
-/* Offers the rest of a request's body, a little time apart, and says whether it was all taken. */
-static bool upload(raw_peer *client, const char *head) {
-    peer_send(client, head);
-    size_t sent = 0;
-    for (int round = 0; round < 20; round++) {
-        if (sent < BODY)
-            sent += peer_offer(client, pattern_bytes(BODY) + sent, BODY - sent);
-        pass_time(50 * OKLO_MILLISECOND);
-    }
-    return sent == BODY;
+static void spend_the_memory_on_a_waiting_request(size_t count) {
+    start((oklo_http_server_options){.max_memory = 8000}, count);
+    send_large_request(&clients[0], "/park");
+    run_until(parked.request);
 }
 
 TEST(waiting_requests_that_hold_all_the_memory_stop_no_others) {
-    start((oklo_http_server_options){.max_memory = BODY}, 3);
-    ck_assert(upload(&clients[0], POLL));
-    ck_assert_ptr_nonnull(parked.request);
+    spend_the_memory_on_a_waiting_request(3);
     peer_send(&clients[1], GET("/"));
-    ck_assert(upload(&clients[2], UPLOAD));
-    ck_assert_uint_eq(bodies, 1);
+    send_large_request(&clients[2], "/echo");
+    pass_time(OKLO_SECOND);
     reply_expect(&clients[1], 200, "hello");
+    ck_assert_uint_eq(reply_expect(&clients[2], 200, NULL).body_size, 8000);
     pass_time(60 * OKLO_SECOND);
     oklo_http_respond_text(parked.request, 200, "late");
     reply_expect(&clients[0], 200, "late");
@@ -200,12 +200,14 @@ TEST(waiting_requests_that_hold_all_the_memory_stop_no_others) {
 }
 
 TEST(a_waiting_request_gives_way_if_it_keeps_others_waiting_for_long) {
-    start((oklo_http_server_options){.max_memory = BODY}, 2);
-    ck_assert(upload(&clients[0], POLL));
-    int seconds = 0;
-    for (; seconds < 100 && !parked.aborts; seconds++)
-        ck_assert(upload(&clients[1], UPLOAD));
-    ck_assert_int_gt(seconds, 10);
+    spend_the_memory_on_a_waiting_request(2);
+    int reviews = 0;
+    for (; reviews < 400 && !parked.aborts; reviews++) {
+        send_large_request(&clients[1], "/");
+        pass_time(300 * OKLO_MILLISECOND);
+        reply_expect(&clients[1], 200, "hello");
+    }
+    ck_assert_int_gt(reviews, 50);
     ck_assert_int_eq(parked.reason, OKLO_ETOO_SLOW);
     oklo_http_abort(parked.request);
     close_clients(2);

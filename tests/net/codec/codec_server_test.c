@@ -139,7 +139,8 @@ TEST_EACH(a_client_stuck_in_a_frame_gives_up_its_place_or_memory, 0, 2) {
     peer_connect(&second, oklo_codec_server_address(server));
     peer_send(&second, "b\n");
     pass_time(OKLO_SECOND);
-    peer_expect_silence(&second);
+    if (limits[_i].max_connections) /* A small request need not wait for memory. */
+        peer_expect_silence(&second);
     pass_time(3 * OKLO_SECOND);
     peer_expect(&second, "b\n");
     peer_await_end(&peer);
