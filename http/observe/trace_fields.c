@@ -175,6 +175,7 @@ static bool set_state(oklo_span *span, oklo_http_fields fields, size_t longest) 
 oklo_span *oklo_http_trace_join(oklo_tracing *tracing, oklo_http_fields fields) {
     oklo_trace_ids caller = {0};
     bool has_state = false, has_caller = false;
+    /* Most requests have no such field, and this finds that out far sooner than reading them. */
     for (size_t i = 0; i < fields.count; i++)
         has_caller |= may_be_trace_field(fields.items[i].name);
     if (has_caller)

@@ -167,7 +167,9 @@ static oklo_span *start(oklo_tracing *tracing, const oklo_trace_ids *parent_ids,
     span->ids = make_ids(tracing, parent_ids);
     span->tracing = oklo_tracing_hold(tracing);
     span->record = NULL;
-    oklo_span_set_state(span, oklo_span_state(parent));
+    span->state_size = 0;
+    if (parent)
+        oklo_span_set_state(span, oklo_span_state(parent));
     oklo_list_append(&tracing->unfinished, &span->link);
     if (oklo_span_is_sampled(span))
         begin_record(span, parent, kind, name);
