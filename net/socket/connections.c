@@ -46,11 +46,6 @@ static bool has_room(oklo_connections *connections, size_t used) {
     return clients < half && used < first + half + others;
 }
 
-static void resume_accepting(oklo_connections *connections) {
-    connections->is_full = false;
-    oklo_listener_resume(connections->listener);
-}
-
 static void on_accept(oklo_stream *stream, void *context) {
     oklo_connections *connections = context;
     connections->count++;
@@ -69,8 +64,9 @@ void oklo_connections_check_room(oklo_connections *connections) {
     if (lowest_free < 0)
         return;
     close(lowest_free);
-    if (has_room(connections, (size_t)lowest_free))
-        resume_accepting(connections);
+    connections->is_full = !has_room(connections, (size_t)lowest_free);
+    if (!connections->is_full)
+        oklo_listener_resume(connections->listener);
 }
 
 void oklo_connections_forget(oklo_connections *connections) {
@@ -91,32 +87,11 @@ int oklo_connections_listen(oklo_connections *connections, const oklo_listen_opt
     return 0;
 }
 
-/* ---- Visiting ---- */
-
-typedef struct visitor {
-    const oklo_stream_group *group;
-    void (*visit)(oklo_stream *stream, void *context);
-    void *context;
-} visitor;
-
-static void visit_if_ours(oklo_stream *stream, void *context) {
-    const visitor *self = context;
-    if (oklo_stream_handler_of(stream)->group == self->group)
-        self->visit(stream, self->context);
-}
-
-void oklo_connections_each(oklo_connections *connections,
-                           void (*visit)(oklo_stream *stream, void *context), void *context) {
-    oklo_streams_each(connections->loop, visit_if_ours,
-                      &(visitor){&connections->group, visit, context});
-}
-
 /* ---- Closing ---- */
 
 static void on_grace_over(oklo_loop *loop, oklo_timer *timer) {
-    (void)loop;
     oklo_connections *connections = OKLO_CONTAINER_OF(timer, oklo_connections, grace);
-    oklo_connections_each(connections, connections->type->cut_off, connections);
+    oklo_stream_group_each(loop, &connections->group, connections->type->cut_off, connections);
     if (connections->type->on_grace_over)
         connections->type->on_grace_over(connections);
 }
@@ -124,7 +99,7 @@ static void on_grace_over(oklo_loop *loop, oklo_timer *timer) {
 static void on_closing(oklo_loop *loop, oklo_task *task) {
     oklo_connections *connections = OKLO_CONTAINER_OF(task, oklo_connections, closing);
     if (!connections->drained)
-        oklo_connections_each(connections, connections->type->drain, connections);
+        oklo_stream_group_each(loop, &connections->group, connections->type->drain, connections);
     connections->drained = true;
     if (connections->count)
         return;
@@ -154,6 +129,6 @@ void oklo_connections_close(oklo_connections *connections, oklo_time grace) {
 void oklo_connections_stop(oklo_connections *connections) {
     oklo_timer_stop(connections->loop, &connections->review);
     oklo_timer_stop(connections->loop, &connections->grace);
-    oklo_task_stop(&connections->relief);
+    oklo_task_stop(&connections->unstall);
     oklo_task_stop(&connections->closing);
 }

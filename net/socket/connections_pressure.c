@@ -29,7 +29,8 @@ static oklo_connections *connections_of(oklo_stream_group *group) {
     return OKLO_CONTAINER_OF(group, oklo_connections, group);
 }
 
-/* With the stream's own memory. A client that has output to take is waiting for nothing. */
+/* The server's view, with the stream's own memory added. A client that has output to take is
+ * waiting for nothing. */
 static oklo_connection_state state_of(oklo_connections *connections, oklo_stream *stream) {
     oklo_connection_state state = connections->type->state_of(connections, stream);
     state.memory += oklo_stream_memory(stream);
@@ -59,8 +60,8 @@ static void set_leader(oklo_connections *connections, oklo_stream *stream) {
         oklo_stream_unstall(stream);
 }
 
-static void on_relief(oklo_loop *loop, oklo_task *task) {
-    oklo_connections *connections = OKLO_CONTAINER_OF(task, oklo_connections, relief);
+static void on_unstall(oklo_loop *loop, oklo_task *task) {
+    oklo_connections *connections = OKLO_CONTAINER_OF(task, oklo_connections, unstall);
     oklo_stream_group *group = &connections->group;
     if (is_high(connections)) {
         oklo_connections_start_reviews(connections);
@@ -75,12 +76,12 @@ static void on_relief(oklo_loop *loop, oklo_task *task) {
     for (oklo_stream *stream; count-- && (stream = oklo_stream_group_first_stalled(group));)
         oklo_stream_unstall(stream);
     if (oklo_stream_group_first_stalled(group))
-        oklo_task_defer(loop, task, on_relief);
+        oklo_task_defer(loop, task, on_unstall);
 }
 
 static void on_pressure(oklo_stream_group *group) {
     oklo_connections *connections = connections_of(group);
-    oklo_task_defer(connections->loop, &connections->relief, on_relief);
+    oklo_task_defer(connections->loop, &connections->unstall, on_unstall);
 }
 
 /* The last eighth of the memory keeps small input going. Past the limit, a little more for each
@@ -92,9 +93,9 @@ static bool may_read(oklo_stream_group *group, oklo_stream *stream) {
         return true;
     }
     oklo_connections *connections = connections_of(group);
-    bool has_room = !is_spent(connections) ||
-                    (group->memory < connections->ceiling && !state_of(connections, stream).memory);
-    return oklo_stream_arrived(stream) <= (has_room ? SMALL_INPUT : 0);
+    bool is_allowed = !is_spent(connections) || (group->memory < connections->ceiling &&
+                                                 !state_of(connections, stream).memory);
+    return oklo_stream_arrived(stream) <= (is_allowed ? SMALL_INPUT : 0);
 }
 
 void oklo_connections_bound_memory(oklo_connections *connections) {
@@ -202,7 +203,7 @@ static void on_review(oklo_loop *loop, oklo_timer *timer) {
     review found = {.connections = connections,
                     .keeps_others_waiting =
                         is_spent(connections) && !oklo_list_is_empty(&group->stalled)};
-    oklo_connections_each(connections, review_stream, &found);
+    oklo_stream_group_each(loop, group, review_stream, &found);
     /* The lead passes on, lest a slow leader hold up the rest. Once the memory is spent it goes to
      * the request that is likely to need the least more, and only here. */
     set_leader(connections, is_spent(connections) ? found.largest : NULL);

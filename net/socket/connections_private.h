@@ -44,12 +44,12 @@ struct oklo_connections {
     bool is_full; /* Accepting is paused. */
 
     size_t first_descriptor;    /* Those below it were open before the server was. */
-    size_t descriptor_limit;    /* The process's... */
-    oklo_time limit_expires_at; /* ...which is read again from time to time. */
+    size_t descriptor_limit;    /* The process's limit, as last read. */
+    oklo_time limit_expires_at; /* When it is to be read again. */
 
     oklo_timer review; /* Runs while it is full, or memory is high. */
     size_t ceiling;    /* Past max_memory, new small requests are read up to here. */
-    oklo_task relief;  /* Lets stalled streams read. */
+    oklo_task unstall; /* Lets stalled streams read. */
 
     oklo_timer grace;
     oklo_task closing;
@@ -79,8 +79,6 @@ void oklo_connections_stop(oklo_connections *connections);
 
 /* ---- Between its own files, and the listener ---- */
 
-void oklo_connections_each(oklo_connections *connections,
-                           void (*visit)(oklo_stream *stream, void *context), void *context);
 /* Accepts again if others have given descriptors back. */
 void oklo_connections_check_room(oklo_connections *connections);
 void oklo_connections_bound_memory(oklo_connections *connections);

@@ -430,9 +430,17 @@ int oklo_stream_start(oklo_stream **result, oklo_loop *loop, int fd, const oklo_
 }
 
 /* The loop's table of watchers serves as the list of streams, which saves each of them a link. */
+void oklo_stream_group_each(oklo_loop *loop, const oklo_stream_group *group,
+                            void (*visit)(oklo_stream *stream, void *context), void *context) {
+    size_t fd = 0;
+    for (oklo_watcher *watcher; (watcher = oklo_watchers_find_next(loop, &fd, on_ready));) {
+        oklo_stream *stream = OKLO_CONTAINER_OF(watcher, oklo_stream, watcher);
+        if (!group || stream->handler->group == group)
+            visit(stream, context);
+    }
+}
+
 void oklo_streams_each(oklo_loop *loop, void (*visit)(oklo_stream *stream, void *context),
                        void *context) {
-    size_t fd = 0;
-    for (oklo_watcher *watcher; (watcher = oklo_watchers_find_next(loop, &fd, on_ready));)
-        visit(OKLO_CONTAINER_OF(watcher, oklo_stream, watcher), context);
+    oklo_stream_group_each(loop, NULL, visit, context);
 }

@@ -170,8 +170,10 @@ static ssize_t send_parts(oklo_stream *stream, const struct iovec *parts, int co
     return oklo_pipe_write(stream->watcher.fd, parts, count);
 }
 
-/* Notes what became of a send that fell short, and returns how much of it did go. */
-static size_t sent_short(oklo_stream *stream, ssize_t result) {
+/* Notes what became of a send of `offered` bytes, and returns how many of them went. */
+static size_t bytes_sent(oklo_stream *stream, ssize_t result, size_t offered) {
+    if (result == (ssize_t)offered)
+        return offered;
     if (result >= 0 || oklo_stream_would_block(result)) {
         if (oklo_stream_need_buffers(stream))
             stream->buffers->blocked = true;
@@ -183,10 +185,6 @@ static size_t sent_short(oklo_stream *stream, ssize_t result) {
     else
         oklo_stream_end(stream, (int)result, true);
     return 0;
-}
-
-static size_t bytes_sent(oklo_stream *stream, ssize_t result, size_t offered) {
-    return result == (ssize_t)offered ? offered : sent_short(stream, result);
 }
 
 static OKLO_NOINLINE size_t send_file_by_copy(oklo_stream *stream, const segment *first) {
@@ -281,7 +279,7 @@ static void send_shared(oklo_stream *stream, const char *data, size_t size) {
 void oklo_stream_keep_unsent(oklo_stream *stream, ssize_t result) {
     size_t shared = stream->hub->unsent_shared;
     stream->hub->unsent_shared = 0;
-    size_t sent = sent_short(stream, result);
+    size_t sent = bytes_sent(stream, result, shared);
     enqueue_copy(stream, stream->hub->output + sent, shared - sent, MIN_COPY);
 }
 

@@ -77,8 +77,8 @@ typedef struct oklo_stream_group oklo_stream_group;
 
 struct oklo_stream_group {
     size_t memory;       /* What its streams buffer, and what their owner holds for them. */
-    size_t high_water;   /* From here up, each read needs leave from may_read. */
-    oklo_link stalled;   /* The streams that were refused it, oldest first. */
+    size_t high_water;   /* From here up, may_read is asked before each read. */
+    oklo_link stalled;   /* The streams that it refused, oldest first. */
     oklo_stream *leader; /* The owner's choice. It becomes NULL when that stream leaves. */
     bool (*may_read)(oklo_stream_group *group, oklo_stream *stream);
     /* Memory has changed while it is high or streams are stalled. It must not touch a stream. */
@@ -87,6 +87,10 @@ struct oklo_stream_group {
 
 /* Records that something which held `*charged` bytes now holds `size`. */
 void oklo_stream_group_charge(oklo_stream_group *group, size_t *charged, size_t size);
+
+/* oklo_streams_each for one group's streams, or with NULL for all. */
+void oklo_stream_group_each(oklo_loop *loop, const oklo_stream_group *group,
+                            void (*visit)(oklo_stream *stream, void *context), void *context);
 
 /* The stream that has been stalled for longest, or NULL. */
 oklo_stream *oklo_stream_group_first_stalled(const oklo_stream_group *group);
