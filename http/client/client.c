@@ -2,7 +2,7 @@
 #include "client_private.h"
 
 #include "../../net/text/text_private.h"
-#include "../wire/write_private.h"
+#include "../wire/wire_private.h"
 
 enum {
     MAX_SPARES = 256,    /* Of each kind. */

@@ -10,7 +10,7 @@
 #include "../../reactor/resource_private.h"
 #include "../../reactor/support/spares_private.h"
 #include "../parser.h"
-#include "../wire/method_private.h"
+#include "../wire/wire_private.h"
 #include "adapter_private.h"
 
 struct oklo_http_client {

@@ -3,7 +3,7 @@
 
 #include "../../net/text/text_private.h"
 #include "../escape.h"
-#include "../wire/write_private.h"
+#include "../wire/wire_private.h"
 
 /* ---- Credentials ---- */
 

@@ -3,7 +3,7 @@
 
 #include "../../net/stream/stream_private.h"
 #include "../../net/text/text_private.h"
-#include "../wire/write_private.h"
+#include "../wire/wire_private.h"
 
 /* A whole body goes out in pieces, so that the stream never holds a second copy of it. */
 enum { PIECE_SIZE = 256 * 1024 };

@@ -6,7 +6,7 @@
 
 #include "../../net/stream/stream_private.h"
 #include "../../net/text/text_private.h"
-#include "../wire/copy_private.h"
+#include "../wire/wire_private.h"
 
 enum { MAX_INTERIM_RESPONSES = 256 };
 

@@ -2,7 +2,7 @@
 #include "files_private.h"
 
 #include "../../reactor/support/compiler_private.h"
-#include "../wire/date_private.h"
+#include "../wire/wire_private.h"
 
 #include <errno.h>
 

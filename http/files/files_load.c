@@ -1,9 +1,11 @@
 /* Making an open file ready to be sent: its validators, and its content if it is small. */
 #include "files_private.h"
 
+#include "../../reactor/support/table_private.h"
+
 #include "../../net/text/text_private.h"
 #include "../../reactor/resource_private.h"
-#include "../wire/date_private.h"
+#include "../wire/wire_private.h"
 
 #include <unistd.h>
 
@@ -14,25 +16,21 @@ static uint64_t nanoseconds(struct timespec moment) {
     return (uint64_t)moment.tv_sec * OKLO_SECOND + (uint64_t)moment.tv_nsec;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 32;
-}
-
 /* Timestamps move in ticks, of up to 2 s where they have no fraction, so a file that has only just
  * changed can change again unseen. The content of a small file tells such versions apart. A large
  * one gets a tag that is never given again, until its tick is over. */
 static uint64_t hash_version(const oklo_served_file *file, struct timespec now) {
     const struct stat *status = &file->status;
     uint64_t changed = nanoseconds(status->st_ctim);
-    uint64_t hash = mix(mix(mix(0, changed), nanoseconds(status->st_mtim)), status->st_ino);
+    uint64_t hash = oklo_hash_mix(
+        oklo_hash_mix(oklo_hash_mix(0, changed), nanoseconds(status->st_mtim)), status->st_ino);
     uint64_t tick = status->st_ctim.tv_nsec ? 20 * OKLO_MILLISECOND : 2 * OKLO_SECOND;
     if (file->fd >= 0)
-        return nanoseconds(now) - changed < tick ? mix(hash, nanoseconds(now)) : hash;
+        return nanoseconds(now) - changed < tick ? oklo_hash_mix(hash, nanoseconds(now)) : hash;
     for (size_t done = 0; done < file->version.size; done += sizeof hash) {
         uint64_t word;
         memcpy(&word, file->content + done, sizeof word);
-        hash = mix(hash, word);
+        hash = oklo_hash_mix(hash, word);
     }
     return hash;
 }

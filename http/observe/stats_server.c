@@ -8,7 +8,7 @@
 #include "../../reactor/resource_private.h"
 #include "../../reactor/support/table_private.h"
 #include "../server/extension_private.h"
-#include "../wire/method_private.h"
+#include "../wire/wire_private.h"
 
 /* Finding a series by its labels takes far longer than recording in it, so they are remembered. */
 typedef struct request_kind {

@@ -1,10 +1,10 @@
 /* Ids in header fields, by W3C Trace Context (level 1) and by Zipkin's B3 Propagation. */
 #include "trace_private.h"
 
-#include "../../net/service/trace_id_private.h"
+#include "../../net/service/span_private.h"
 #include "../../net/text/text_private.h"
 #include "../../reactor/support/compiler_private.h"
-#include "../wire/method_private.h"
+#include "../wire/wire_private.h"
 
 /* The recommendation's limits for tracestate. */
 enum { MAX_MEMBERS = 32, LONG_MEMBER = 128 };

@@ -3,8 +3,7 @@
 
 #include "../../net/text/text_private.h"
 #include "../../reactor/support/platform_private.h"
-#include "../wire/date_private.h"
-#include "../wire/write_private.h"
+#include "../wire/wire_private.h"
 
 enum {
     PREAMBLE_ROOM = 128, /* A status line, a Date field and the name Content-Type. */

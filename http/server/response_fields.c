@@ -1,7 +1,7 @@
 /* The fields and trailers that a handler adds to its response. */
 #include "server_private.h"
 
-#include "../wire/write_private.h"
+#include "../wire/wire_private.h"
 
 /* Fields that a message may have only once. One that is added takes the place of the last, or of
  * the server's own. The first two are OKLO_HAS_DATE and OKLO_HAS_CONTENT_TYPE. */

@@ -1,6 +1,6 @@
 #include "../future.h"
 
-#include "../wire/copy_private.h"
+#include "../wire/wire_private.h"
 
 typedef struct pending_fetch {
     oklo_loop *loop;

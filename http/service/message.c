@@ -5,8 +5,7 @@
 #include "../../net/buffer.h"
 #include "../../reactor/resource_private.h"
 #include "../../reactor/support/spares_private.h"
-#include "../wire/copy_private.h"
-#include "../wire/write_private.h"
+#include "../wire/wire_private.h"
 
 enum { ARENA_SIZE = 2048, SPARE_FIELDS = 6, MAX_SPARES = 512, MAX_KEPT_BODY = 16 * 1024 };
 

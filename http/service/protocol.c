@@ -1,7 +1,7 @@
 /* HTTP as filters see it, and a whole reply as a future. */
 #include "../service.h"
 
-#include "../wire/method_private.h"
+#include "../wire/wire_private.h"
 
 static bool is_idempotent(const void *request) {
     const oklo_http_message *message = request;

@@ -3,7 +3,7 @@
 
 #include "../../net/text/text_private.h"
 #include "../server/extension_private.h"
-#include "../wire/method_private.h"
+#include "../wire/wire_private.h"
 
 #include <arpa/inet.h>
 

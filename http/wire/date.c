@@ -1,6 +1,5 @@
-#include "date_private.h"
+#include "wire_private.h"
 
-#include "../../net/text/text_private.h"
 #include "../../reactor/support/compiler_private.h"
 
 static const char month_names[12][4] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",

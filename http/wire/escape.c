@@ -14,17 +14,15 @@ static ssize_t terminate(char *out, size_t length, size_t size) {
 }
 
 ssize_t oklo_http_encode(oklo_slice text, char *out, size_t size) {
-    static const char digits[] = "0123456789ABCDEF";
     size_t length = 0;
     for (size_t i = 0; i < text.size; i++) {
-        unsigned char byte = (unsigned char)text.data[i];
-        char escape[] = {'%', digits[byte / 16], digits[byte % 16]};
-        oklo_slice form = is_unreserved(text.data[i]) ? oklo_slice_make(text.data + i, 1)
-                                                      : oklo_slice_make(escape, sizeof escape);
-        if (length + form.size >= size)
+        bool stays = is_unreserved(text.data[i]);
+        if (length + (stays ? 1 : 3) >= size)
             return -ERANGE;
-        oklo_put_slice(out + length, form);
-        length += form.size;
+        if (stays)
+            out[length++] = text.data[i];
+        else
+            length = (size_t)(oklo_put_escape(out + length, text.data[i]) - out);
     }
     return terminate(out, length, size);
 }

@@ -1,7 +1,6 @@
 /* What a head means: its version and target, and how the message is framed (RFC 9112 6.3). */
 #include "parser_private.h"
 
-#include "../../net/text/text_private.h"
 #include "syntax_private.h"
 
 enum { DEFAULT_MAX_LINE = 8 * 1024, DEFAULT_MAX_HEAD = 64 * 1024 };
@@ -148,12 +147,7 @@ static OKLO_INLINE bool is_word(oklo_slice text, const char *word) {
 
 /* A response's list may be folded, so line breaks are trimmed as well as blanks. */
 static OKLO_NOINLINE oklo_slice next_element(oklo_slice *list) {
-    oklo_slice element = oklo_slice_cut(list, ',');
-    while (element.size && (unsigned char)element.data[0] <= ' ')
-        element = oklo_slice_make(element.data + 1, element.size - 1);
-    while (element.size && (unsigned char)element.data[element.size - 1] <= ' ')
-        element.size--;
-    return element;
+    return oklo_http_trim_lines(oklo_slice_cut(list, ','));
 }
 
 /* Each of these takes what has been found so far, and returns it with more. */

@@ -1,7 +1,6 @@
 /* Follows a body to its end: by count, by chunks (RFC 9112 7.1), or until the connection closes. */
 #include "parser_private.h"
 
-#include "../../net/text/text_private.h"
 #include "syntax_private.h"
 
 /* The functions for one byte of chunk framing return the next state, or OKLO_ECHUNK. */

@@ -35,6 +35,14 @@ const oklo_byte_set oklo_http_path_bytes = {SET(IS_PATH)};
 const oklo_byte_set oklo_http_query_bytes = {SET(IS_QUERY)};
 const oklo_byte_set oklo_http_host_bytes = {SET(IS_HOST)};
 
+oklo_slice oklo_http_trim_lines(oklo_slice text) {
+    static const oklo_byte_set spaces = {.has = {[' '] = 1, ['\t'] = 1, ['\r'] = 1, ['\n'] = 1}};
+    oklo_slice_skip(&text, oklo_byte_set_span(&spaces, text));
+    while (text.size && oklo_byte_set_has(&spaces, text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
 int oklo_http_escape_value(oklo_slice text) {
     if (text.size < 3 || oklo_hex_value(text.data[1]) < 0 || oklo_hex_value(text.data[2]) < 0)
         return -1;

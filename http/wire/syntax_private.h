@@ -41,6 +41,9 @@ static inline bool oklo_http_is_control(char byte) {
     return ((unsigned char)byte < ' ' && byte != '\t') || byte == 0x7f;
 }
 
+/* As oklo_slice_trim, but line breaks go too. */
+oklo_slice oklo_http_trim_lines(oklo_slice text);
+
 /* The byte that the "%XX" at the text's start stands for, or -1 if that is malformed. */
 int oklo_http_escape_value(oklo_slice text);
 

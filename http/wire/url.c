@@ -1,8 +1,7 @@
 #include "../url.h"
 
 #include "../../net/address.h"
-#include "../../net/text/text_private.h"
-#include "../../reactor/support/compiler_private.h"
+#include "syntax_private.h"
 
 #include <arpa/inet.h>
 
@@ -184,13 +183,10 @@ static char *put_escaped(char *out, oklo_slice text) {
     out = oklo_put(out, text.data, ordinary);
     for (size_t i = ordinary; i < text.size; i++) {
         unsigned char byte = (unsigned char)text.data[i];
-        if (byte != ' ' && byte < 0x80) {
+        if (byte != ' ' && byte < 0x80)
             *out++ = (char)byte;
-            continue;
-        }
-        *out++ = '%';
-        *out++ = "0123456789ABCDEF"[byte >> 4];
-        *out++ = "0123456789ABCDEF"[byte & 15];
+        else
+            out = oklo_put_escape(out, text.data[i]);
     }
     return out;
 }
@@ -258,15 +254,8 @@ static char *put_inherited(char *out, const oklo_url *base, oklo_slice reference
     return put_escaped(out, folder);
 }
 
-static bool is_white_space(char byte) {
-    return oklo_is_blank(byte) || byte == '\r' || byte == '\n';
-}
-
 ssize_t oklo_url_resolve(const oklo_url *base, oklo_slice reference, char *out, size_t size) {
-    while (reference.size && is_white_space(reference.data[0]))
-        oklo_slice_skip(&reference, 1);
-    while (reference.size && is_white_space(reference.data[reference.size - 1]))
-        reference.size--;
+    reference = oklo_http_trim_lines(reference);
     oklo_url url;
     oklo_slice rest = reference;
     /* A "data:" link may be of any size, and is no more ours for being long. */

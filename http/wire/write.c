@@ -1,7 +1,6 @@
-#include "write_private.h"
+#include "wire_private.h"
 
 #include "../../net/stream/stream_private.h"
-#include "../../net/text/text_private.h"
 
 enum { SIZE_LINE_ROOM = OKLO_NUMBER_SIZE + 2, SMALL_CHUNK = 16 * 1024 };
 

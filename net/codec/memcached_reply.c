@@ -2,9 +2,10 @@
  * that many bytes, followed by one last line. */
 #include "memcached_private.h"
 
-#include "../../reactor/support/sort_private.h"
 #include "../text/text_private.h"
 #include "frame_private.h"
+
+#include <stdlib.h>
 
 enum { MAX_LINE = 1024 };
 
@@ -185,7 +186,7 @@ static int read_items_in_any_order(oklo_memcached_block *block,
             return -ENOMEM;
         for (size_t i = 0; i < count; i++)
             matcher.sorted[i] = &request->keys[i];
-        oklo_sort(matcher.sorted, count, sizeof *matcher.sorted, compare_sorted);
+        qsort(matcher.sorted, count, sizeof *matcher.sorted, compare_sorted);
         line = read_items(block, &matcher, *at, end);
         oklo_loop_free(block->loop, matcher.sorted);
     }

@@ -2,10 +2,10 @@
  * belongs to the first point at or after its own hash. */
 #include "ketama.h"
 
-#include "../../reactor/support/sort_private.h"
 #include "md5_private.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { DIGESTS_PER_SHARD = 40 };
 
@@ -63,7 +63,7 @@ static void *build_ring(oklo_loop *loop, const oklo_shard *shards, size_t count)
         return NULL;
     for (size_t i = 0; i < count; i++)
         add_points(ring, &shards[i], digest_count(shards[i].weight, total_weight, count));
-    oklo_sort(ring->points, ring->count, sizeof(ring_point), compare_points);
+    qsort(ring->points, ring->count, sizeof(ring_point), compare_points);
     return ring;
 }
 

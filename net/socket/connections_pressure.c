@@ -9,11 +9,11 @@
  * and only as many as are needed. None of this runs, or is recorded, without a shortage. */
 #include "connections_private.h"
 
-#include "../../reactor/support/sort_private.h"
 #include "../buffer.h"
 #include "socket_private.h"
 
 #include <poll.h>
+#include <stdlib.h>
 
 enum {
     DEFAULT_MAX_MEMORY = 256 * 1024 * 1024,
@@ -180,7 +180,7 @@ static void evict(oklo_connections *connections, laggard *laggards, size_t count
     size_t excess = is_high(connections) ? connections->group.memory - target : 0;
     bool needs_place = newcomer_waits(connections);
     if (excess || needs_place)
-        oklo_sort(laggards, count, sizeof *laggards, furthest_first);
+        qsort(laggards, count, sizeof *laggards, furthest_first);
     for (size_t i = 0; i < count && (excess || needs_place); i++) {
         if (!needs_place && !laggards[i].memory)
             continue;

@@ -41,23 +41,16 @@ static bool is_control(uint32_t code) {
            (code >= 0x2066 && code <= 0x2069);
 }
 
-static char *put_hex(char *out, const char *prefix, uint32_t code, unsigned digits) {
-    const char *alphabet = prefix[0] == '%' ? "0123456789ABCDEF" : "0123456789abcdef";
-    out = oklo_put_text(out, prefix);
-    while (digits--)
-        *out++ = alphabet[code >> 4 * digits & 15];
-    return out;
-}
-
 char *oklo_text_escape(char *out, oklo_slice text, oklo_text_style style) {
     for (size_t at = 0, length; at < text.size; at += length) {
         uint32_t code;
         length = decode(text.data + at, text.size - at, &code);
         if (!length || (style != OKLO_TEXT_JSON && is_control(code))) {
-            out = put_hex(out, "%", (unsigned char)text.data[at], 2);
+            out = oklo_put_escape(out, text.data[at]);
             length = 1;
         } else if (style == OKLO_TEXT_JSON && (is_control(code) || code == '<')) {
-            out = put_hex(out, "\\u", code, 4);
+            out = oklo_put_text(out, code < 0x10 ? "\\u000" : code < 0x100 ? "\\u00" : "\\u");
+            out = oklo_put_number(out, code, 16);
         } else {
             if (style != OKLO_TEXT_PLAIN && (code == '"' || code == '\\'))
                 *out++ = '\\';

@@ -63,6 +63,11 @@ static inline char *oklo_put_text(char *out, const char *text) {
     return oklo_put(out, text, strlen(text));
 }
 
+static inline char *oklo_put_escape(char *out, char byte) {
+    static const char digits[] = "0123456789ABCDEF";
+    return oklo_put(out, (char[]){'%', digits[(unsigned char)byte / 16], digits[byte & 15]}, 3);
+}
+
 static inline char *oklo_put_number(char *out, uint64_t number, unsigned base) {
     static const char digits[] = "0123456789abcdef";
     char *end = out + 1;

@@ -3,10 +3,9 @@
 enum { MIN_CAPACITY = 16 };
 
 uint64_t oklo_table_hash(uint64_t hash, const char *text) {
-    do {
-        hash = (hash ^ (unsigned char)*text) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32; /* The low bits pick the chain, and the high ones are better mixed. */
-    } while (*text++);
+    do
+        hash = oklo_hash_mix(hash, (unsigned char)*text);
+    while (*text++);
     return hash;
 }
 

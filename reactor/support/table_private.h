@@ -15,7 +15,12 @@ typedef struct oklo_table {
     size_t capacity, count;
 } oklo_table;
 
-/* Continues `hash` over the text. */
+/* These continue `hash` over one word, or over the text. */
+static inline uint64_t oklo_hash_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32; /* The low bits pick the chain, and the high ones are better mixed. */
+}
+
 uint64_t oklo_table_hash(uint64_t hash, const char *text);
 
 /* Visits the entries that have this hash. The body must not change the table and then go on. */

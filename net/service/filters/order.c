@@ -2,15 +2,16 @@
 
 #include "../../../reactor/support/compiler_private.h"
 #include "../../../reactor/support/list_private.h"
+#include "../../../reactor/support/table_private.h"
 
 /* With more later claims than this in its list, a call gives up instead of searching them. */
 enum { MAX_SEARCH = 2048 };
 
-/* FNV-1a. Two keys with one hash cost a retry at worst. */
+/* Two keys with one hash cost a retry at worst. */
 static uint64_t hash_key(oklo_slice key) {
-    uint64_t hash = 0xcbf29ce484222325;
+    uint64_t hash = key.size;
     for (size_t i = 0; i < key.size; i++)
-        hash = (hash ^ (unsigned char)key.data[i]) * 0x100000001b3;
+        hash = oklo_hash_mix(hash, (unsigned char)key.data[i]);
     return hash;
 }
 

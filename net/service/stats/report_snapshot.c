@@ -1,7 +1,6 @@
 /* Snapshots: sort every loop's series together, and add up those that are the same. */
 #include "../report.h"
 
-#include "../../../reactor/support/sort_private.h"
 #include "stats_private.h"
 
 #include <stdlib.h>
@@ -51,7 +50,7 @@ oklo_figure *oklo_snapshot_append(oklo_snapshot *snapshot, const oklo_series *se
 }
 
 static int add_up(oklo_snapshot *snapshot, const oklo_series_cell **cells, size_t count) {
-    oklo_sort(cells, count, sizeof *cells, compare_cells);
+    qsort(cells, count, sizeof *cells, compare_cells);
     size_t distinct = 1;
     for (size_t i = 1; i < count; i++)
         distinct += compare_cells(&cells[i - 1], &cells[i]) != 0;

@@ -1,7 +1,7 @@
 #include "../trace_json.h"
 
 #include "../../text/text_private.h"
-#include "../trace_id_private.h"
+#include "../span_private.h"
 
 static void write_between(oklo_json *json, const char *key, const char *start, const char *end) {
     oklo_json_string(json, key, oklo_slice_between(start, end));

@@ -1,6 +1,6 @@
 #include "../../../http/observe/trace_private.h"
+#include "../../../net/service/span_private.h"
 #include "../../../net/service/trace/trace_private.h"
-#include "../../../net/service/trace_id_private.h"
 #include "../../support/net/spans.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "../../support/test.h"
 
-#include <oklo/http/wire/date_private.h>
+#include <oklo/http/wire/wire_private.h>
 #include <stdio.h>
 
 static const char *format(time_t moment) {

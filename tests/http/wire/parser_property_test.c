@@ -3,7 +3,7 @@
 #include "../../support/http/parsing.h"
 #include "../../support/net/raw_peer.h"
 
-#include <oklo/http/wire/write_private.h>
+#include <oklo/http/wire/wire_private.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,0 +1,106 @@
+/* The pieces of a message that the client, the server and the services all handle. */
+#ifndef OKLO_HTTP_WIRE_WIRE_PRIVATE_H
+#define OKLO_HTTP_WIRE_WIRE_PRIVATE_H
+
+#include "../../net/buffer.h"
+#include "../../net/stream.h"
+#include "../../net/text/text_private.h"
+#include "../field.h"
+
+#include <time.h>
+
+/* ---- Methods (RFC 9110 9.2) ---- */
+
+enum { OKLO_HTTP_METHOD_SIZE = 32 }; /* The longest that the client sends. */
+
+static inline bool oklo_http_is_idempotent(oklo_slice method) {
+    return oklo_slice_is(method, "GET") || oklo_slice_is(method, "HEAD") ||
+           oklo_slice_is(method, "PUT") || oklo_slice_is(method, "DELETE") ||
+           oklo_slice_is(method, "OPTIONS") || oklo_slice_is(method, "TRACE");
+}
+
+/* Statistics and spans name only these, since a client can make up any number of others. */
+enum { OKLO_HTTP_STANDARD_METHODS = 9 };
+
+static inline const char *oklo_http_method_name(unsigned index, const char *other) {
+    static const char *const names[OKLO_HTTP_STANDARD_METHODS] = {
+        "GET", "POST", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS", "CONNECT", "TRACE"};
+    return index < OKLO_HTTP_STANDARD_METHODS ? names[index] : other;
+}
+
+/* OKLO_HTTP_STANDARD_METHODS for any other. */
+static inline unsigned oklo_http_method_index(oklo_slice method) {
+    if (oklo_slice_is(method, "GET")) /* Against a constant, the comparison is inlined. */
+        return 0;
+    unsigned index = 1;
+    while (index < OKLO_HTTP_STANDARD_METHODS &&
+           !oklo_slice_is(method, oklo_http_method_name(index, "")))
+        index++;
+    return index;
+}
+
+/* ---- Dates (RFC 9110 5.6.7) ---- */
+
+enum { OKLO_HTTP_DATE_SIZE = sizeof "Sun, 06 Nov 1994 08:49:37 GMT" - 1 };
+
+/* Writes OKLO_HTTP_DATE_SIZE bytes, and returns their end. */
+char *oklo_http_put_date(char *out, time_t moment);
+
+/* Reads the current form or either obsolete one. */
+bool oklo_http_parse_date(oklo_slice text, time_t *moment);
+
+/* ---- Copying into memory that the caller has measured out ---- */
+
+static inline size_t oklo_http_text_size(oklo_http_fields fields) {
+    size_t size = 0;
+    for (size_t i = 0; i < fields.count; i++)
+        size += fields.items[i].name.size + fields.items[i].value.size;
+    return size;
+}
+
+/* These write at *text, and move it on. */
+static inline oklo_slice oklo_copy_slice(char **text, oklo_slice slice) {
+    oklo_slice copy = {*text, slice.size};
+    *text = oklo_put_slice(*text, slice);
+    return copy;
+}
+
+static inline oklo_http_field oklo_copy_field(char **text, oklo_http_field field) {
+    oklo_slice name = oklo_copy_slice(text, field.name);
+    return (oklo_http_field){name, oklo_copy_slice(text, field.value)};
+}
+
+/* ---- Writing ---- */
+
+/* Whether a caller may add this field: it is well formed, and is not Content-Length or
+ * Transfer-Encoding, which are the library's to write. */
+bool oklo_http_field_is_allowed(oklo_http_field field);
+
+/* The size of its line: "Name: value" and CRLF. */
+static inline size_t oklo_http_field_size(oklo_http_field field) {
+    return field.name.size + field.value.size + 4;
+}
+
+/* Appends the field's line, unchecked. Errors: -ENOMEM. */
+int oklo_http_append_line(oklo_loop *loop, oklo_buffer *lines, oklo_http_field field);
+
+/* A piece of a body: bytes to copy, bytes to borrow, or part of a file. */
+typedef struct oklo_http_piece {
+    enum { OKLO_HTTP_COPY, OKLO_HTTP_REFERENCE, OKLO_HTTP_FILE } kind;
+    const void *data;
+    uint64_t size;
+    int file;
+    uint64_t offset;
+    oklo_release_callback *release;
+    void *context;
+} oklo_http_piece;
+
+/* Writes the piece, as a chunk if `chunked`; an empty one adds nothing to the stream. After an
+ * error the piece is still the caller's, and either nothing was written or the stream has been
+ * ended. */
+int oklo_http_write_piece(oklo_stream *stream, const oklo_http_piece *piece, bool chunked);
+
+/* Ends a chunked body. `trailers` is zero or more lines from oklo_http_append_line. */
+int oklo_http_write_last_chunk(oklo_stream *stream, oklo_slice trailers);
+
+#endif
