@@ -10,8 +10,7 @@ int oklo_http_parser_init(oklo_http_parser *parser, const oklo_http_parser_optio
     given.max_line = OKLO_OR_DEFAULT(given.max_line, DEFAULT_MAX_LINE);
     given.max_head = OKLO_OR_DEFAULT(given.max_head, DEFAULT_MAX_HEAD);
     *parser = (oklo_http_parser){.options = given, .head.fields.items = given.fields};
-    oklo_http_parser_choose_best(parser);
-    return 0;
+    return oklo_http_parser_choose_vector(parser, OKLO_HTTP_BEST);
 }
 
 /* ---- First lines ---- */
@@ -45,11 +44,6 @@ static OKLO_INLINE bool is_authority(oklo_slice text) {
     return next == text.data + text.size;
 }
 
-/* One copy for the two targets that have one. */
-static bool is_target_authority(oklo_slice text) {
-    return text.size && is_authority(text);
-}
-
 static int parse_absolute_target(oklo_http_head *head) {
     oklo_slice rest = head->path;
     oklo_slice scheme = oklo_slice_cut(&rest, ':');
@@ -62,7 +56,7 @@ static int parse_absolute_target(oklo_http_head *head) {
     size_t size = (size_t)(rest.data + rest.size - path);
     /* An empty path means "/", and the scheme's own slash serves as that. */
     head->path = size ? oklo_slice_make(path, size) : oklo_slice_make(head->host.data - 1, 1);
-    return is_target_authority(head->host) ? 0 : OKLO_EREQUEST_LINE;
+    return head->host.size && is_authority(head->host) ? 0 : OKLO_EREQUEST_LINE;
 }
 
 int oklo_http_parse_unusual_request_line(oklo_http_head *head) {
@@ -77,7 +71,7 @@ int oklo_http_parse_unusual_request_line(oklo_http_head *head) {
         bool has_port = port && port < target.size && target.data[port - 1] == ':';
         head->host = target;
         head->path.size = 0;
-        return has_port && is_target_authority(target) ? 0 : OKLO_EREQUEST_LINE;
+        return has_port && is_authority(target) ? 0 : OKLO_EREQUEST_LINE;
     }
     if (oklo_slice_is(target, "*")) {
         head->path.size = 0;

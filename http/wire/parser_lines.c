@@ -291,10 +291,6 @@ static line_parser *find_vector_path(oklo_http_vector vector) {
 }
 #endif
 
-void oklo_http_parser_choose_best(oklo_http_parser *parser) {
-    parser->parse_lines = find_vector_path(OKLO_HTTP_BEST);
-}
-
 int oklo_http_parser_choose_vector(oklo_http_parser *parser, oklo_http_vector vector) {
     parser->parse_lines =
         vector == OKLO_HTTP_PORTABLE ? parse_lines_portable : find_vector_path(vector);

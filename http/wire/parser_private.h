@@ -33,7 +33,6 @@ typedef enum oklo_http_vector {
 
 /* Call it after oklo_http_parser_init. Errors: -ENOTSUP if this processor lacks that path. */
 int oklo_http_parser_choose_vector(oklo_http_parser *parser, oklo_http_vector vector);
-void oklo_http_parser_choose_best(oklo_http_parser *parser);
 
 /* These parse up to and including an empty line, and return as the public functions do. */
 ssize_t oklo_http_parse_lines_slowly(oklo_http_parser *parser, const char *data, size_t size,

@@ -24,16 +24,8 @@ static const md5_round rounds[] = {{0, 1, {7, 12, 17, 22}},
                                    {0, 7, {6, 10, 15, 21}}};
 
 static uint32_t mix(unsigned round, uint32_t x, uint32_t y, uint32_t z) {
-    switch (round) {
-    case 0:
-        return (x & y) | (~x & z);
-    case 1:
-        return (x & z) | (y & ~z);
-    case 2:
-        return x ^ y ^ z;
-    default:
-        return y ^ (x | ~z);
-    }
+    const uint32_t mixes[] = {(x & y) | (~x & z), (x & z) | (y & ~z), x ^ y ^ z, y ^ (x | ~z)};
+    return mixes[round];
 }
 
 static uint32_t word_at(const unsigned char *bytes) {

@@ -14,10 +14,8 @@ bool oklo_slice_equals_nocase(oklo_slice a, oklo_slice b) {
 }
 
 oklo_slice oklo_slice_trim(oklo_slice slice) {
-    while (slice.size && oklo_is_blank(slice.data[0])) {
-        slice.data++;
-        slice.size--;
-    }
+    while (slice.size && oklo_is_blank(slice.data[0]))
+        oklo_slice_skip(&slice, 1);
     while (slice.size && oklo_is_blank(slice.data[slice.size - 1]))
         slice.size--;
     return slice;
