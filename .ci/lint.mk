@@ -31,8 +31,10 @@ objects: $(call objects,$(C_SOURCES))
 extra-objects: $(call objects,$(filter-out $(LIBRARY_SOURCES) $(TEST_SOURCES) tests/support/% \
                $(PROGRAM_PATHS:=.c) $(PROGRAM_PATHS:=/%),$(C_SOURCES)))
 
+STANDARDS := c99 c11 c2x c++11 c++14 c++17 c++20
+
 # The checks below leave a stamp beside the object, and so see the same flags as it does.
-lint-headers: $(PUBLIC_HEADERS:%=$(BUILD)/obj/%.alone)
+lint-headers: $(PUBLIC_HEADERS:%=$(BUILD)/obj/%.alone) $(STANDARDS:%=$(BUILD)/obj/headers.%.checked)
 lint-tidy: $(C_SOURCES:%=$(BUILD)/obj/%.tidy)
 lint-analyze: $(patsubst %,$(BUILD)/obj/%.analyzed,$(filter-out tests/%,$(C_SOURCES)))
 
@@ -42,6 +44,13 @@ $(BUILD)/obj/%.h.alone: %.h $(PUBLIC_HEADERS) | $(GENERATED)
 	for compiler in '$(CC) -x c -std=c11 $(WARNINGS)' '$(CXX) -x c++ -std=c++11 -Wall -Wextra'; do \
 	    printf '#include <oklo/%s>\nint main(void) { return 0; }\n' $< | \
 	    $$compiler -Wpedantic -Werror -I$(BUILD)/include -fsyntax-only - || exit; done
+	touch $@
+
+$(BUILD)/obj/headers.%.checked: $(PUBLIC_HEADERS) | $(GENERATED)
+	$(call announce,STD)
+	for compiler in gcc clang; do printf '#include <oklo/%s>\n' $^ | \
+	    $$compiler -x $(if $(findstring ++,$*),c++,c) -std=$* -pedantic-errors -Wall -Wextra -Werror \
+	    -I$(BUILD)/include -fsyntax-only - || exit; done
 	touch $@
 
 # On Linux the kqueue backend is read against the emulation's header.

@@ -24,7 +24,7 @@ typedef struct oklo_result {
     int error;
     bool cancelled;   /* Nobody is waiting: start nothing, and touch nothing that was borrowed. */
     bool not_started; /* The work failed before it could have any effect, so a retry is safe. */
-    union {
+    __extension__ union { /* C99 lacks unnamed unions. */
         void *value;
         uint64_t number;
     };
