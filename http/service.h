@@ -15,9 +15,11 @@ extern const oklo_protocol oklo_http_protocol;
 
 /* ---- The client as a service ---- */
 
-/* A service, named `address`, that sends each request to "HOST:PORT" or "unix:PATH". It adds no
- * field but a missing Host, and follows no redirect. The client's timeouts and pool apply, and
- * once it is destroyed calls fail with -ECANCELED.
+/* A service, named `address`, that sends each request to "https://HOST[:PORT]",
+ * "http://HOST[:PORT]" or "unix:PATH". An https server is verified as HOST, whatever the request's
+ * Host field says. "HOST:PORT" means http, and is refused if the client has `tls`.
+ * It adds no field but a missing Host, and follows no redirect. The client's timeouts and pool
+ * apply, and once it is destroyed calls fail with -ECANCELED.
  *
  * The future settles at the reply's head, with the body as its `rest`, and the context's deadline
  * applies until then. A reply of up to 64 KiB that declares its length is awaited whole instead,
@@ -26,7 +28,8 @@ extern const oklo_protocol oklo_http_protocol;
  * ends only then, with any error. A call fails as a fetch does, and with -EINVAL for a spent
  * request.
  *
- * Errors: OKLO_EADDRESS, and those of oklo_service_create. */
+ * Errors: OKLO_EADDRESS; OKLO_EURL_SCHEME for "HOST:PORT" on a client with `tls`, and
+ * OKLO_ENO_TRANSPORT for https on one without; those of oklo_service_create. */
 int oklo_http_endpoint_create(oklo_service **service, oklo_http_client *client,
                               const char *address);
 

@@ -9,6 +9,8 @@
 void oklo_client_hold(oklo_http_client *client);
 void oklo_client_release(oklo_http_client *client);
 
+bool oklo_client_has_tls(const oklo_http_client *client);
+
 /* A request that goes out with nothing changed or added but a missing Host. The options' URL is
  * then `origin` as text, and both are borrowed. Their body may be the start of a streamed one. */
 typedef struct oklo_raw_request {

@@ -219,6 +219,10 @@ oklo_loop *oklo_http_client_loop(const oklo_http_client *client) {
     return client->loop;
 }
 
+bool oklo_client_has_tls(const oklo_http_client *client) {
+    return client->options.tls != NULL;
+}
+
 oklo_pool *oklo_http_client_pool(const oklo_http_client *client) {
     return client->pool;
 }

@@ -6,7 +6,7 @@
 #include "../../reactor/support/spares_private.h"
 #include "../client/adapter_private.h"
 
-enum { MAX_WHOLE_REPLY = 64 * 1024, ADDRESS_SIZE = OKLO_HOST_SIZE + sizeof "[]:65535" };
+enum { MAX_WHOLE_REPLY = 64 * 1024, ADDRESS_SIZE = OKLO_HOST_SIZE + sizeof "https://[]:65535/" };
 
 typedef struct endpoint_state {
     oklo_http_client *client;
@@ -259,20 +259,31 @@ static oklo_future *call_endpoint(oklo_service *service, void *request,
 
 /* ---- Creating ---- */
 
+/* Whether the URL names a server and nothing more. */
+static bool is_origin(const oklo_url *url) {
+    return !url->userinfo.data && url->path.size <= strlen("/") && !url->query.data &&
+           !url->fragment.data;
+}
+
 static int set_address(endpoint_state *endpoint, const char *address) {
     char host[OKLO_HOST_SIZE];
     uint16_t port;
-    if (strlen(address) >= sizeof endpoint->name || oklo_address_split(address, host, &port))
+    bool is_unix = strncmp(address, "unix:", strlen("unix:")) == 0;
+    bool has_scheme = !is_unix && strstr(address, "://");
+    if (strlen(address) >= sizeof endpoint->name ||
+        (!has_scheme && oklo_address_split(address, host, &port)))
         return OKLO_EADDRESS;
     oklo_put_text(endpoint->name, address);
-    if (strncmp(address, "unix:", strlen("unix:")) == 0)
-        endpoint->unix_socket = endpoint->name + strlen("unix:");
-    oklo_put_text(oklo_put_text(endpoint->url_text, "http://"),
-                  endpoint->unix_socket ? "localhost" : address);
+    endpoint->unix_socket = is_unix ? endpoint->name + strlen("unix:") : NULL;
+    oklo_put_text(oklo_put_text(endpoint->url_text, has_scheme ? "" : "http://"),
+                  is_unix ? "localhost" : address);
     oklo_url *url = &endpoint->url;
-    bool is_origin = !strpbrk(endpoint->url_text + strlen("http://"), "/?#@") &&
-                     !oklo_url_parse(url, oklo_slice_of(endpoint->url_text));
-    return is_origin ? 0 : OKLO_EADDRESS;
+    if (oklo_url_parse(url, oklo_slice_of(endpoint->url_text)) || !is_origin(url))
+        return OKLO_EADDRESS;
+    if (!oklo_client_has_tls(endpoint->client))
+        return url->secure ? OKLO_ENO_TRANSPORT : 0;
+    /* Either guess could be wrong, and one of them would send secrets in clear. */
+    return has_scheme || is_unix ? 0 : OKLO_EURL_SCHEME;
 }
 
 static void close_endpoint(oklo_service *service) {

@@ -1,6 +1,9 @@
 #include "../../support/http/proxying.h"
 #include "../../support/http/server_fixture.h"
+#include "../../support/net/awkward_transport.h"
 #include "../../support/net/network.h"
+
+#include <stdio.h>
 
 static oklo_service *endpoint;
 static watched_call reply;
@@ -50,7 +53,17 @@ TEST(the_request_goes_as_it_is_and_a_redirect_comes_back) {
 
 TEST(an_address_is_a_host_and_port_or_a_socket) {
     open_endpoint();
-    static const char *const bad[] = {"", "localhost", "localhost:x", "a@localhost:1", "a/b:1"};
+    static const char *const bad[] = {"",
+                                      "localhost",
+                                      "localhost:x",
+                                      "a@localhost:1",
+                                      "a/b:1",
+                                      "http://",
+                                      "ftp://localhost:1",
+                                      "http://localhost/a",
+                                      "http://localhost?",
+                                      "http://localhost#",
+                                      "http://a@localhost"};
     for (size_t i = 0; i < COUNT(bad); i++)
         assert_error(oklo_http_endpoint_create(&endpoint, client, bad[i]), OKLO_EADDRESS);
     const char *address = network_make_path();
@@ -61,6 +74,47 @@ TEST(an_address_is_a_host_and_port_or_a_socket) {
     expect_slice(await_reply()->body, "hello");
     test_origins_close();
     network_remove_path();
+}
+
+TEST(an_address_that_leaves_tls_in_doubt_is_refused) {
+    open_endpoint();
+    assert_error(oklo_http_endpoint_create(&endpoint, client, "https://localhost"),
+                 OKLO_ENO_TRANSPORT);
+    assert_ok(oklo_http_client_create(&client, loop,
+                                      &(oklo_http_client_options){.tls = &awkward_transport}));
+    assert_error(oklo_http_endpoint_create(&endpoint, client, "localhost:443"), OKLO_EURL_SCHEME);
+    static const char *const good[] = {"https://localhost", "http://[::1]:1/", "unix:/a://b"};
+    for (size_t i = 0; i < COUNT(good); i++)
+        assert_ok(oklo_http_endpoint_create(&endpoint, client, good[i]));
+    test_origins_close();
+}
+
+static void call_by_scheme(const char *scheme) {
+    char address[64];
+    (void)snprintf(address, sizeof address, "%s://%s", scheme, origin.authority);
+    assert_ok(oklo_http_endpoint_create(&endpoint, client, address));
+    call(test_request("GET", "/"), 0);
+}
+
+TEST_EACH(https_is_verified_and_never_takes_a_plain_connection, 0, 2) {
+    test_client_open((oklo_http_client_options){.tls = &awkward_transport});
+    call_by_scheme("http");
+    test_peer_send(test_take_request(), OK_HELLO);
+    await_reply();
+    ck_assert_int_eq(awkward.opens, 0);
+
+    awkward.handshake_error = _i ? OKLO_ECERTIFICATE : 0;
+    call_by_scheme("https");
+    int peer = test_origin_accept(&origin);
+    ck_assert_str_eq(test_peer_read(peer, "hello"), "hello");
+    test_peer_send(peer, "!");
+    if (!_i) {
+        test_peer_read_head(peer);
+        test_peer_send(peer, OK_HELLO);
+    }
+    assert_error(await_outcome(&reply), awkward.handshake_error);
+    ck_assert_int_eq(awkward.bytes_written > 0, !_i);
+    test_origins_close();
 }
 
 TEST_EACH(only_a_reply_of_up_to_64_kib_is_awaited_whole, 0, 2) {
