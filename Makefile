@@ -34,7 +34,7 @@ announce = @mkdir -p $(@D) && $(SAY) $(1) $@
 
 LAYERS := reactor net http
 LIBRARY_DIRS := $(sort $(shell find $(LAYERS) -name programs -prune -o -type d -print))
-LIBRARY_SOURCES := $(wildcard $(LIBRARY_DIRS:=/*.c))
+LIBRARY_SOURCES := $(filter-out net/openssl/%,$(wildcard $(LIBRARY_DIRS:=/*.c)))
 PUBLIC_HEADERS := $(filter-out %_private.h,$(wildcard $(LIBRARY_DIRS:=/*.h)))
 PAGES := $(wildcard $(LIBRARY_DIRS:=/*.html))
 
@@ -65,6 +65,8 @@ program_inputs = $(call objects,$(wildcard $(1).c $(1)/*.c)) $(PROGRAM_LIBRARY) 
 all: $(LIBRARY) $(PROGRAMS) ## Build the library and the programs (the default)
 lib: $(LIBRARY) ## Build the library alone
 
+include net/openssl/openssl.mk
+
 # $(call remember,FILE,VARIABLE): FILE holds the value, and is rewritten only when that changes.
 define remember
 ifneq ($$(shell cat $(1) 2>/dev/null),$$(strip $$($(2))))
@@ -74,10 +76,10 @@ $(1):
 	mkdir -p $$(@D) && printf '%s\n' '$$(subst ','\'',$$(strip $$($(2))))' >$$@
 endef
 
-SETTINGS := $(CURDIR) $(COMPILE) $(LINK) $(LDLIBS) $(AR)
+SETTINGS := $(CURDIR) $(COMPILE) $(LINK) $(LDLIBS) $(AR) $(OPENSSL) $(OPENSSL_CFLAGS) $(OPENSSL_LIBS)
 $(eval $(call remember,$(BUILD)/settings,SETTINGS))
 # So that a deleted source leaves its archive.
-ARCHIVED := $(sort $(LIBRARY_SOURCES) $(PROGRAM_SUPPORT) $(TEST_SUPPORT_SOURCES))
+ARCHIVED := $(sort $(LIBRARY_SOURCES) $(OPENSSL_SOURCES) $(PROGRAM_SUPPORT) $(TEST_SUPPORT_SOURCES))
 $(eval $(call remember,$(BUILD)/archived,ARCHIVED))
 
 # Programs say <oklo/net/stream.h>, whatever the checkout is called.

@@ -1,8 +1,8 @@
-/* A transport stands between a stream and its socket. It is how TLS is added from outside the
- * library; docs/examples/tls has one on OpenSSL.
+/* A transport stands between a stream and its socket. It is how TLS is added: openssl.h has one,
+ * and another TLS library needs only these functions.
  *
  * Its functions run on the loop's thread, and must neither block nor raise SIGPIPE. They fail with
- * a negative errno, OKLO_ECERTIFICATE, OKLO_ETRUNCATED or OKLO_ETRANSPORT. */
+ * a negative errno, one of the OKLO_ECERTIFICATE codes, OKLO_ETRUNCATED or OKLO_ETRANSPORT. */
 #ifndef OKLO_NET_TRANSPORT_H
 #define OKLO_NET_TRANSPORT_H
 
@@ -23,7 +23,7 @@ struct oklo_transport {
     int (*handshake)(void *session);
 
     /* Returns a count, 0 at a clean end, or -EAGAIN to wait until the socket is readable. `size` is
-     * at least 16 KiB, and nothing that could be returned may be kept back: the socket would not
+     * at least 32 KiB, and nothing that could be returned may be kept back: the socket would not
      * announce it. */
     ssize_t (*read)(void *session, void *data, size_t size);
 
@@ -36,6 +36,9 @@ struct oklo_transport {
 
     /* Frees the session, and does no I/O. */
     void (*close)(void *session);
+
+    /* Optional: what HTTP uses in place of this transport, so that only HTTP is named by ALPN. */
+    const oklo_transport *for_http;
 };
 
 OKLO_END_DECLS

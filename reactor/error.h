@@ -30,7 +30,11 @@ enum {
     OKLO_ETOO_SLOW,
     OKLO_ENO_TRANSPORT,
     OKLO_ETRANSPORT,
-    OKLO_ECERTIFICATE,
+    OKLO_ECERTIFICATE, /* The peer's is missing, or fails a check other than the next three. */
+    OKLO_ECERTIFICATE_ISSUER,
+    OKLO_ECERTIFICATE_EXPIRED,
+    OKLO_ECERTIFICATE_NAME,
+    OKLO_ECERTIFICATE_REFUSED, /* The peer did not accept ours. */
 
     /* URLs. */
     OKLO_EURL,
@@ -69,6 +73,10 @@ enum {
     OKLO_ENOT_SHARDABLE,
     OKLO_ESHARD_UNAVAILABLE
 };
+
+/* Whether the peer's certificate was at fault, whichever check it failed. */
+#define OKLO_IS_CERTIFICATE_ERROR(error)                                                           \
+    ((unsigned)(error) - (unsigned)OKLO_ECERTIFICATE <= OKLO_ECERTIFICATE_NAME - OKLO_ECERTIFICATE)
 
 /* Describes any error of this library. The text is not the caller's to free. */
 const char *oklo_strerror(int error);

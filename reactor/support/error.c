@@ -25,6 +25,11 @@ const char *oklo_strerror(int error) {
         MESSAGE(OKLO_ENO_TRANSPORT, "https needs a TLS transport, and none is configured");
         MESSAGE(OKLO_ETRANSPORT, "TLS or other transport failure");
         MESSAGE(OKLO_ECERTIFICATE, "The peer's certificate could not be verified");
+        MESSAGE(OKLO_ECERTIFICATE_ISSUER, "The peer's certificate is not from a trusted issuer");
+        MESSAGE(OKLO_ECERTIFICATE_EXPIRED,
+                "The peer's certificate has expired or is not yet valid");
+        MESSAGE(OKLO_ECERTIFICATE_NAME, "The peer's certificate is not for this name or address");
+        MESSAGE(OKLO_ECERTIFICATE_REFUSED, "The peer refused our certificate, or requires one");
         MESSAGE(OKLO_EURL, "Malformed URL");
         MESSAGE(OKLO_EURL_SCHEME, "URL scheme is not http or https");
         MESSAGE(OKLO_EURL_HOST, "URL has a missing or malformed host");
