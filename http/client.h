@@ -104,6 +104,9 @@ int oklo_http_get(oklo_http_client *client, const char *url, oklo_http_done_call
 /* Closes its connection now. Only on_done still runs, later, with -ECANCELED. */
 void oklo_http_fetch_cancel(oklo_http_fetch *fetch);
 
+/* The connection's oklo_stream_session, in on_head and on_body; NULL when it has no connection. */
+void *oklo_http_fetch_session(const oklo_http_fetch *fetch);
+
 /* Hold back on_body, and let it go on. Meanwhile neither body counts as stalled. */
 void oklo_http_fetch_pause(oklo_http_fetch *fetch);
 void oklo_http_fetch_resume(oklo_http_fetch *fetch);

@@ -42,6 +42,9 @@ ssize_t oklo_http_parameter(const oklo_http_request *request, const char *name, 
 /* Errors: -ENOTCONN once the client has gone, though never for an observer. */
 int oklo_http_peer(const oklo_http_request *request, oklo_address *peer);
 
+/* The connection's oklo_stream_session, or NULL once the client has gone. */
+void *oklo_http_session(const oklo_http_request *request);
+
 /* What can happen to a request after its handler has returned. Each is optional, and none comes
  * once the request is finished. */
 typedef struct oklo_http_events {

@@ -66,6 +66,9 @@ int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
 int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transport,
                               const char *host);
 
+/* The transport's session, borrowed, or NULL if there is none. For OpenSSL it is the `SSL *`. */
+void *oklo_stream_session(const oklo_stream *stream);
+
 /* Hands the stream, with its unused input, to another handler, and resumes it. */
 void oklo_stream_set_handler(oklo_stream *stream, const oklo_stream_handler *handler,
                              void *context);

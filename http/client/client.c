@@ -195,6 +195,8 @@ int oklo_http_client_create(oklo_http_client **result, oklo_loop *loop,
         return -ENOMEM;
     client->loop = loop;
     client->options = with_defaults(given);
+    if (given.tls && given.tls->for_http)
+        client->options.tls = given.tls->for_http;
     client->references = 1;
     client->spare_fetches = (oklo_spares){.limit = MAX_SPARES, .destroy = free_fetch};
     client->spare_readers = (oklo_spares){.limit = MAX_SPARES, .destroy = free_reader};

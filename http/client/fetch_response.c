@@ -283,6 +283,10 @@ size_t oklo_fetch_on_data(oklo_stream *stream, const char *data, size_t size, vo
     return outcome == WAIT ? size - input.size : size;
 }
 
+void *oklo_http_fetch_session(const oklo_http_fetch *fetch) {
+    return fetch->lease.stream ? oklo_stream_session(fetch->lease.stream) : NULL;
+}
+
 void oklo_http_fetch_pause(oklo_http_fetch *fetch) {
     fetch->callbacks.paused = true;
     if (fetch->attempt.state == OKLO_FETCH_RECEIVING)

@@ -73,6 +73,11 @@ void oklo_request_save(oklo_http_exchange *exchange) {
 
 /* ---- Reading ---- */
 
+void *oklo_http_session(const oklo_http_request *request) {
+    const oklo_stream *stream = oklo_exchange_of(request)->stream;
+    return stream ? oklo_stream_session(stream) : NULL;
+}
+
 int oklo_http_peer(const oklo_http_request *request, oklo_address *peer) {
     const oklo_http_exchange *exchange = oklo_exchange_of(request);
     if (exchange->connection) {

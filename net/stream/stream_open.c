@@ -80,6 +80,10 @@ int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transpo
     return error;
 }
 
+void *oklo_stream_session(const oklo_stream *stream) {
+    return oklo_stream_transport(stream) ? stream->buffers->session : NULL;
+}
+
 bool oklo_stream_has_transport(const oklo_stream *stream) {
     return oklo_stream_transport(stream) != NULL;
 }

@@ -188,7 +188,7 @@ static size_t bytes_sent(oklo_stream *stream, ssize_t result, size_t offered) {
 }
 
 static OKLO_NOINLINE size_t send_file_by_copy(oklo_stream *stream, const segment *first) {
-    char block[16 * 1024];
+    char block[OKLO_STREAM_BUFFER_SIZE];
     size_t size = (size_t)OKLO_MIN(first->size, sizeof block);
     ssize_t count = pread(first->file, block, size, (off_t)first->offset);
     if (count <= 0) {
