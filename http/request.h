@@ -45,6 +45,10 @@ int oklo_http_peer(const oklo_http_request *request, oklo_address *peer);
 /* The connection's oklo_stream_session, or NULL once the client has gone. */
 void *oklo_http_session(const oklo_http_request *request);
 
+/* Whether it came through a transport, such as TLS. Once the client has gone it is false,
+ * except for an observer. */
+bool oklo_http_is_secure(const oklo_http_request *request);
+
 /* What can happen to a request after its handler has returned. Each is optional, and none comes
  * once the request is finished. */
 typedef struct oklo_http_events {

@@ -34,6 +34,12 @@ typedef struct oklo_http_server_options {
 int oklo_http_server_create(oklo_http_server **server, oklo_loop *loop,
                             const oklo_http_server_options *options);
 
+/* Listens in one more place, with the same routes, limits and drain. `bound` gets the address with
+ * the real port. It and `options` may be NULL. A failure leaves the server as it was.
+ * Errors: -ENOSPC past 32 places, -ECANCELED once it is closing, those of oklo_listener_open. */
+int oklo_http_server_listen(oklo_http_server *server, const oklo_listen_options *options,
+                            oklo_address *bound);
+
 typedef void oklo_http_closed_callback(void *context);
 
 /* Drains the server: it stops listening, closes idle connections, and lets requests under way
@@ -43,7 +49,7 @@ typedef void oklo_http_closed_callback(void *context);
 void oklo_http_server_close(oklo_http_server *server, oklo_time grace,
                             oklo_http_closed_callback *on_closed, void *context);
 
-/* The address that it listens on, with the real port. */
+/* The first address that it listens on, with the real port. */
 const oklo_address *oklo_http_server_address(const oklo_http_server *server);
 
 /* The loop that it was created on. */

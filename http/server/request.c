@@ -88,6 +88,11 @@ int oklo_http_peer(const oklo_http_request *request, oklo_address *peer) {
     return fd < 0 ? -ENOTCONN : oklo_address_of_peer(peer, fd);
 }
 
+bool oklo_http_is_secure(const oklo_http_request *request) {
+    const oklo_stream *stream = oklo_exchange_of(request)->stream;
+    return stream && oklo_stream_has_transport(stream);
+}
+
 /* The first bytes of a read are what made the connection ready. Any behind them may be newer. */
 bool oklo_request_predates_turn(const oklo_http_request *request) {
     const oklo_http_exchange *exchange = oklo_exchange_of(request);

@@ -152,6 +152,12 @@ static oklo_http_server_options with_defaults(const oklo_http_server_options *gi
     return options;
 }
 
+static int listen_on(oklo_http_server *server, oklo_listen_options options, oklo_address *bound) {
+    if (options.transport && options.transport->for_http)
+        options.transport = options.transport->for_http;
+    return oklo_connections_listen(&server->connections, &options, &server->idle_handler, bound);
+}
+
 int oklo_http_server_create(oklo_http_server **result, oklo_loop *loop,
                             const oklo_http_server_options *options) {
     *result = NULL;
@@ -168,8 +174,7 @@ int oklo_http_server_create(oklo_http_server **result, oklo_loop *loop,
                                              .type = &connections_type,
                                              .max_count = server->options.max_connections,
                                              .max_memory = server->options.max_memory};
-    int error = oklo_connections_listen(&server->connections, &server->options.listen,
-                                        &server->idle_handler);
+    int error = listen_on(server, server->options.listen, &server->connections.address);
     if (error) {
         oklo_loop_free(loop, server);
         return error;
@@ -177,6 +182,13 @@ int oklo_http_server_create(oklo_http_server **result, oklo_loop *loop,
     oklo_resource_attach(loop, &server->resource, &server_type);
     *result = server;
     return 0;
+}
+
+int oklo_http_server_listen(oklo_http_server *server, const oklo_listen_options *options,
+                            oklo_address *bound) {
+    if (oklo_connections_are_closing(&server->connections))
+        return -ECANCELED;
+    return listen_on(server, options ? *options : (oklo_listen_options){0}, bound);
 }
 
 const oklo_address *oklo_http_server_address(const oklo_http_server *server) {

@@ -52,10 +52,21 @@ static int add_client(oklo_http_message *message) {
     return add(message, forwarded_for, oklo_slice_between(list, end));
 }
 
+/* A client's own claim is dropped: a backend would believe it. */
+static int add_scheme(oklo_http_message *message) {
+    static const char name[] = "X-Forwarded-Proto";
+    oklo_http_message_remove_field(message, name);
+    return add(message, name,
+               oklo_http_is_secure(message->incoming) ? oklo_slice_of("https")
+                                                      : oklo_slice_of("http"));
+}
+
 static int add_forwarding(oklo_http_message *message) {
     const char *via = message->incoming->head->minor_version ? "1.1 oklo" : "1.0 oklo";
     int error = add(message, "Via", oklo_slice_of(via));
-    return error ? error : add_client(message);
+    if (!error)
+        error = add_client(message);
+    return error ? error : add_scheme(message);
 }
 
 static void handle(oklo_http_request *request, void *service) {

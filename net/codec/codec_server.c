@@ -363,8 +363,8 @@ int oklo_codec_server_create(oklo_codec_server **result, oklo_service *service,
                                              .type = &connections_type,
                                              .max_count = server->options.max_connections,
                                              .max_memory = server->options.max_memory};
-    int error =
-        oklo_connections_listen(&server->connections, &server->options.listen, &server->handler);
+    int error = oklo_connections_listen(&server->connections, &server->options.listen,
+                                        &server->handler, &server->connections.address);
     if (error) {
         oklo_loop_free(loop, server);
         return error;

@@ -1,7 +1,10 @@
 /* A server's connections: accepting as many as can be served, and draining them. */
 #include "connections_private.h"
 
+#include "socket_private.h"
+
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -46,12 +49,38 @@ static bool has_room(oklo_connections *connections, size_t used) {
     return clients < half && used < first + half + others;
 }
 
+static void set_full(oklo_connections *connections, bool is_full) {
+    connections->is_full = is_full;
+    for (size_t i = 0; i < connections->listener_count; i++)
+        (is_full ? oklo_listener_pause : oklo_listener_resume)(connections->listeners[i]);
+}
+
+static bool has_caller(const oklo_listener *listener) {
+    return poll(&(struct pollfd){.fd = oklo_listener_fd(listener), .events = POLLIN}, 1, 0) > 0;
+}
+
+bool oklo_connections_have_caller(const oklo_connections *connections) {
+    for (size_t i = 0; i < connections->listener_count; i++)
+        if (has_caller(connections->listeners[i]))
+            return true;
+    return false;
+}
+
+void oklo_connections_admit(oklo_connections *connections) {
+    for (size_t i = 0; i < connections->listener_count; i++) {
+        connections->last_admitted = (connections->last_admitted + 1) % connections->listener_count;
+        if (has_caller(connections->listeners[connections->last_admitted])) {
+            oklo_listener_accept(connections->listeners[connections->last_admitted]);
+            return;
+        }
+    }
+}
+
 static void on_accept(oklo_stream *stream, void *context) {
     oklo_connections *connections = context;
     connections->count++;
     if (!has_room(connections, (size_t)oklo_stream_fd(stream) + 1)) {
-        connections->is_full = true;
-        oklo_listener_pause(connections->listener);
+        set_full(connections, true);
         oklo_connections_start_reviews(connections);
     }
     connections->type->on_accept(connections, stream);
@@ -60,13 +89,13 @@ static void on_accept(oklo_stream *stream, void *context) {
 void oklo_connections_check_room(oklo_connections *connections) {
     if (!connections->is_full)
         return;
-    int lowest_free = fcntl(oklo_listener_fd(connections->listener), F_DUPFD_CLOEXEC, 0);
+    int lowest_free = fcntl(oklo_listener_fd(connections->listeners[0]), F_DUPFD_CLOEXEC, 0);
     if (lowest_free < 0)
         return;
     close(lowest_free);
-    connections->is_full = !has_room(connections, (size_t)lowest_free);
-    if (!connections->is_full)
-        oklo_listener_resume(connections->listener);
+    set_full(connections, !has_room(connections, (size_t)lowest_free));
+    if (!connections->is_full && connections->listener_count > 1)
+        oklo_connections_admit(connections);
 }
 
 void oklo_connections_forget(oklo_connections *connections) {
@@ -75,15 +104,42 @@ void oklo_connections_forget(oklo_connections *connections) {
     oklo_connections_check_empty(connections);
 }
 
-int oklo_connections_listen(oklo_connections *connections, const oklo_listen_options *options,
-                            const oklo_stream_handler *handler) {
-    int error = oklo_listener_open(&connections->listener, connections->loop, options, handler,
-                                   on_accept, connections);
+/* ---- Listening ---- */
+
+static int leave_ipv4(int fd, const oklo_address *address, void *context) {
+    const oklo_socket_hook *hook = context;
+    if (address->as.any.sa_family == AF_INET6)
+        oklo_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    return hook->configure ? hook->configure(fd, address, hook->context) : 0;
+}
+
+/* "::" takes IPv4 too, so the system would not bind it and an IPv4 address to one port. Whichever
+ * comes second takes only what the first has left. */
+int oklo_connections_listen(oklo_connections *connections, const oklo_listen_options *given,
+                            const oklo_stream_handler *handler, oklo_address *bound) {
+    oklo_listen_options options = *given;
+    for (size_t i = 0; i < connections->listener_count && !given->adopt; i++) {
+        const oklo_address *taken = oklo_listener_address(connections->listeners[i]);
+        if (oklo_listener_covers(connections->listeners[i], given))
+            return bound ? oklo_address_parse(bound, given->host, given->port) : 0;
+        if (taken->as.any.sa_family == AF_INET && oklo_address_port(taken) == given->port)
+            options.socket_hook = (oklo_socket_hook){leave_ipv4, (void *)&given->socket_hook};
+    }
+    if (connections->listener_count == OKLO_MAX_LISTENERS)
+        return -ENOSPC;
+    oklo_listener *listener;
+    int error =
+        oklo_listener_open(&listener, connections->loop, &options, handler, on_accept, connections);
     if (error)
         return error;
-    connections->address = *oklo_listener_address(connections->listener);
-    connections->first_descriptor = (size_t)oklo_listener_fd(connections->listener);
-    oklo_connections_bound_memory(connections);
+    if (!connections->listener_count) {
+        connections->first_descriptor = (size_t)oklo_listener_fd(listener);
+        oklo_connections_bound_memory(connections);
+    }
+    connections->listeners[connections->listener_count++] = listener;
+    set_full(connections, connections->is_full);
+    if (bound)
+        *bound = *oklo_listener_address(listener);
     return 0;
 }
 
@@ -113,8 +169,8 @@ void oklo_connections_check_empty(oklo_connections *connections) {
 }
 
 void oklo_connections_stop_listening(oklo_connections *connections) {
-    oklo_listener_close(connections->listener);
-    connections->listener = NULL;
+    while (connections->listener_count)
+        oklo_listener_close(connections->listeners[--connections->listener_count]);
     connections->is_full = false;
 }
 

@@ -12,7 +12,6 @@
 #include "../buffer.h"
 #include "socket_private.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
 enum {
@@ -157,10 +156,7 @@ static int furthest_first(const void *first, const void *second) {
 }
 
 static bool newcomer_waits(const oklo_connections *connections) {
-    if (!connections->is_full)
-        return false;
-    struct pollfd descriptor = {.fd = oklo_listener_fd(connections->listener), .events = POLLIN};
-    return poll(&descriptor, 1, 0) > 0;
+    return connections->is_full && oklo_connections_have_caller(connections);
 }
 
 /* One that holds nothing is between requests. Its last reply may still be in the kernel, and after
@@ -187,7 +183,7 @@ static void evict(oklo_connections *connections, laggard *laggards, size_t count
         give_way(&laggards[i]);
         excess -= OKLO_MIN(excess, laggards[i].memory);
         if (needs_place && oklo_stream_fd(laggards[i].stream) < 0) {
-            oklo_listener_accept(connections->listener);
+            oklo_connections_admit(connections);
             needs_place = newcomer_waits(connections);
         }
     }

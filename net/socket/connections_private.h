@@ -9,6 +9,8 @@
 #include "../listener.h"
 #include "../stream/stream_private.h"
 
+enum { OKLO_MAX_LISTENERS = 32 };
+
 typedef struct oklo_connections oklo_connections;
 
 typedef struct oklo_connection_state {
@@ -39,9 +41,11 @@ struct oklo_connections {
 
     oklo_stream_group group;
     size_t count;
-    oklo_listener *listener; /* NULL once it is closing. */
-    oklo_address address;
-    bool is_full; /* Accepting is paused. */
+    size_t listener_count; /* 0 once it is closing. */
+    size_t last_admitted;  /* The listener whose turn it last was, while places were short. */
+    oklo_listener *listeners[OKLO_MAX_LISTENERS];
+    oklo_address address; /* Of the first listener. */
+    bool is_full;         /* Accepting is paused. */
 
     size_t first_descriptor;    /* Those below it were open before the server was. */
     size_t descriptor_limit;    /* The process's limit, as last read. */
@@ -56,9 +60,10 @@ struct oklo_connections {
     bool drained; /* Each stream has been told to drain. */
 };
 
-/* Errors: those of oklo_listener_open. */
+/* Listens in one more place, and fills in `bound` unless it is NULL.
+ * Errors: -ENOSPC, and those of oklo_listener_open. */
 int oklo_connections_listen(oklo_connections *connections, const oklo_listen_options *options,
-                            const oklo_stream_handler *handler);
+                            const oklo_stream_handler *handler, oklo_address *bound);
 
 /* One has ended or left, and its place is free. */
 void oklo_connections_forget(oklo_connections *connections);
@@ -68,7 +73,7 @@ void oklo_connections_close(oklo_connections *connections, oklo_time grace);
 void oklo_connections_stop_listening(oklo_connections *connections);
 
 static inline bool oklo_connections_are_closing(const oklo_connections *connections) {
-    return !connections->listener;
+    return !connections->listener_count;
 }
 
 /* If it is closing, has it look soon at whether any is left. */
@@ -81,10 +86,16 @@ void oklo_connections_stop(oklo_connections *connections);
 
 /* Accepts again if others have given descriptors back. */
 void oklo_connections_check_room(oklo_connections *connections);
+/* Whether a newcomer waits at any listener. */
+bool oklo_connections_have_caller(const oklo_connections *connections);
+/* Accepts from the next listener at which one waits, so that a busy listener starves no other. */
+void oklo_connections_admit(oklo_connections *connections);
 void oklo_connections_bound_memory(oklo_connections *connections);
 void oklo_connections_start_reviews(oklo_connections *connections);
 
 int oklo_listener_fd(const oklo_listener *listener);
+/* Whether it is on "::" and already takes all that `options`, for "0.0.0.0", would. */
+bool oklo_listener_covers(const oklo_listener *listener, const oklo_listen_options *options);
 /* Accepts one connection even if the listener is paused. */
 void oklo_listener_accept(oklo_listener *listener);
 

@@ -215,6 +215,16 @@ int oklo_listener_fd(const oklo_listener *listener) {
     return listener->watcher.fd;
 }
 
+bool oklo_listener_covers(const oklo_listener *listener, const oklo_listen_options *options) {
+    const oklo_address *address = &listener->address;
+    int only_ipv6 = 1;
+    getsockopt(listener->watcher.fd, IPPROTO_IPV6, IPV6_V6ONLY, &only_ipv6,
+               &(socklen_t){sizeof only_ipv6});
+    return !only_ipv6 && IN6_IS_ADDR_UNSPECIFIED(&address->as.ipv6.sin6_addr) && options->host &&
+           strcmp(options->host, "0.0.0.0") == 0 && options->port == oklo_address_port(address) &&
+           options->transport == listener->transport && !options->socket_hook.configure;
+}
+
 const oklo_address *oklo_listener_address(const oklo_listener *listener) {
     return &listener->address;
 }

@@ -1,6 +1,7 @@
 /* The gateway's whole stack, between a client and an origin that are both played by hand. */
 #include "../../support/http/proxying.h"
 #include "../../support/http/server_fixture.h"
+#include "../../support/net/awkward_transport.h"
 #include "../../support/net/network.h"
 
 #include <oklo/net/service/filters.h>
@@ -8,7 +9,8 @@
 #include <unistd.h>
 
 #define EMPTY_OK "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
-#define FORWARDING "Via: 1.1 oklo\r\nX-Forwarded-For: 127.0.0.1\r\n"
+#define PLAIN "X-Forwarded-Proto: http\r\n"
+#define FORWARDING "Via: 1.1 oklo\r\nX-Forwarded-For: 127.0.0.1\r\n" PLAIN
 
 static raw_peer caller;
 
@@ -47,11 +49,13 @@ TEST(heads_as_the_origin_gets_them) {
          HEAD_OF("GET /", "Ab: 4\r\nab: 5\r\n" FORWARDING)},
         {HEAD_OF("GET /", "X-Forwarded-For: a\r\nVia: 1.0 b\r\nx-forwarded-for: c, d\r\n"),
          HEAD_OF("GET /",
-                 "Via: 1.0 b\r\nVia: 1.1 oklo\r\nX-Forwarded-For: a, c, d, 127.0.0.1\r\n")},
+                 "Via: 1.0 b\r\nVia: 1.1 oklo\r\nX-Forwarded-For: a, c, d, 127.0.0.1\r\n" PLAIN)},
+        {HEAD_OF("GET /", "X-Forwarded-Proto: https\r\nx-forwarded-proto: https\r\n"),
+         HEAD_OF("GET /", FORWARDING)},
         {GET("http://localhost:1?a"),
          "GET /?a HTTP/1.1\r\nHost: localhost:1\r\n" FORWARDING "\r\n"},
         {"GET / HTTP/1.0\r\nHost: test\r\n\r\n",
-         HEAD_OF("GET /", "Via: 1.0 oklo\r\nX-Forwarded-For: 127.0.0.1\r\n")},
+         HEAD_OF("GET /", "Via: 1.0 oklo\r\nX-Forwarded-For: 127.0.0.1\r\n" PLAIN)},
     };
     start();
     int peer = -1;
@@ -62,6 +66,19 @@ TEST(heads_as_the_origin_gets_them) {
         test_peer_send(peer, EMPTY_OK);
         reply_expect(&caller, 200, "");
     }
+    finish();
+}
+
+TEST(the_origin_is_told_of_a_transport) {
+    start();
+    oklo_address secure;
+    oklo_listen_options options = {.transport = &awkward_transport};
+    assert_ok(oklo_http_server_listen(test_server, &options, &secure));
+    peer_close(&caller);
+    peer_connect(&caller, &secure);
+    peer_send(&caller, "!" HEAD_OF("GET /", PLAIN));
+    const char *head = test_peer_read_head(test_origin_accept(&origin));
+    ck_assert_str_eq(strstr(head, "X-Forwarded-Proto"), "X-Forwarded-Proto: https\r\n\r\n");
     finish();
 }
 
