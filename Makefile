@@ -43,17 +43,18 @@ PROGRAM_DIRS := http/programs docs/examples
 PROGRAM_SUPPORT := $(wildcard http/programs/support/*.c)
 TEST_SUPPORT_SOURCES := $(wildcard tests/support/*.c tests/support/*/*.c)
 PROGRAM_FOLDERS := $(sort $(dir $(wildcard $(PROGRAM_DIRS:=/*/*.c) bench/httpbench/*.c)))
-PROGRAM_PATHS := $(basename $(wildcard $(PROGRAM_DIRS:=/*.c))) \
-                 $(filter-out %/support %/tls,$(PROGRAM_FOLDERS:/=))
+PROGRAM_PATHS = $(filter-out %/support $(if $(OPENSSL_LIBRARY),,%/https-hello),\
+                $(basename $(wildcard $(PROGRAM_DIRS:=/*.c))) $(PROGRAM_FOLDERS:/=))
 
 LIBRARY := $(BUILD)/lib/liboklo.a
 PROGRAM_LIBRARY := $(BUILD)/lib/libprogram.a
-PROGRAMS := $(addprefix $(BUILD)/bin/,$(notdir $(PROGRAM_PATHS)))
+PROGRAMS = $(addprefix $(BUILD)/bin/,$(notdir $(PROGRAM_PATHS)))
 MAIN_PROGRAMS := demo-server crawl gateway httpbench
 GENERATED := $(BUILD)/include/oklo $(patsubst %,$(BUILD)/include/%.inc,$(notdir $(PAGES)))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-program_inputs = $(call objects,$(wildcard $(1).c $(1)/*.c)) $(PROGRAM_LIBRARY) $(LIBRARY)
+program_inputs = $(call objects,$(wildcard $(1).c $(1)/*.c)) $(PROGRAM_LIBRARY) \
+                 $(OPENSSL_LIBRARY) $(LIBRARY)
 
 # ---- Building ----
 
@@ -62,10 +63,11 @@ program_inputs = $(call objects,$(wildcard $(1).c $(1)/*.c)) $(PROGRAM_LIBRARY) 
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(LIBRARY) $(PROGRAMS) ## Build the library and the programs (the default)
+all: $(LIBRARY) ## Build the library and the programs (the default)
 lib: $(LIBRARY) ## Build the library alone
 
 include net/openssl/openssl.mk
+all: $(PROGRAMS) # Which there are depends on OpenSSL.
 
 # $(call remember,FILE,VARIABLE): FILE holds the value, and is rewritten only when that changes.
 define remember
@@ -109,8 +111,13 @@ $(BUILD)/lib/%.a: $(BUILD)/archived
 define executable
 $(1): $(2)
 	$$(call announce,LINK)
-	$$(LINK) $$^ $(3) $$(LDLIBS) -o $$@
+	$$(LINK) $$^ $(3) $$(TLS_LIBS) $$(LDLIBS) -o $$@
 endef
+
+# Only the programs that speak https link OpenSSL.
+$(addprefix %/,$(MAIN_PROGRAMS) https-hello): TLS_LIBS = $(OPENSSL_LIBS)
+HAVE_OPENSSL := $(if $(OPENSSL_LIBRARY),-DHAVE_OPENSSL)
+$(BUILD)/obj/http/programs/support/tls.%: INCLUDES = $(HAVE_OPENSSL)
 
 program = $(call executable,$(BUILD)/bin/$(notdir $(1)),$(call program_inputs,$(1)))
 $(foreach path,$(PROGRAM_PATHS),$(eval $(call program,$(path))))
@@ -154,6 +161,6 @@ help: ## List the targets
 	    while read -r target text; do printf '%-14s %s\n' "$$target" "$$text"; done
 
 -include tests/tests.mk tests/fuzz/fuzz.mk bench/bench.mk
--include docs/examples/tls/tls.mk docs/tutorial/tutorial.mk
+-include docs/tutorial/tutorial.mk
 -include .ci/lint.mk .ci/cross.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,4 +1,4 @@
-.PHONY: deps test test-programs coverage interop packaging released
+.PHONY: deps test test-programs coverage interop tls-test packaging released
 
 PYTHON ?= python3
 
@@ -39,6 +39,7 @@ $(TEST_SUPPORT_OBJECTS) $(call objects,$(TEST_SOURCES)): | have-check
 
 $(BUILD)/obj/tests/%: INCLUDES = $(CHECK_CFLAGS)
 $(BUILD)/obj/tests/kqueue/%: INCLUDES = $(CHECK_CFLAGS) $(KQUEUE_FLAGS)
+$(BUILD)/obj/tests/programs/%: INCLUDES = $(CHECK_CFLAGS) $(HAVE_OPENSSL)
 $(BUILD)/obj/kqueue/%: INCLUDES = $(KQUEUE_FLAGS)
 
 $(BUILD)/obj/kqueue/%.o: reactor/backend/%.c $(BUILD)/settings
@@ -73,8 +74,16 @@ LIBUV_HOST := $(BUILD)/tests/interop/libuv_host
 $(LIBUV_HOST): PEER_LIBS = -luv
 interop: $(patsubst %.c,$(BUILD)/%,$(wildcard tests/interop/*_driver.c))
 
+TLS_UPLOADER := $(BUILD)/tests/interop/tls_uploader
+$(eval $(call executable,$(TLS_UPLOADER),$(call program_inputs,tests/interop/tls_uploader),\
+    $(OPENSSL_LIBS)))
+interop: $(TLS_UPLOADER)
+
+tls-test: all $(TLS_UPLOADER) ## Test the programs' https against curl, Python, openssl and nginx
+	OKLO_BIN=$(BUILD)/bin $(PYTHON) -B tests/interop/tls_test.py
+
 # One at a time, since several put a server under load.
-interop: all tls $(LIBUV_HOST) ## Test against curl, wrk, Node, nginx, HAProxy and other real peers
+interop: all $(LIBUV_HOST) ## Test against curl, wrk, Node, nginx, HAProxy and other real peers
 	JOBS=1 PYTHON='$(PYTHON)' sh tests/run.sh $(BUILD) $(firstword $(BACKENDS)) \
 	    $(LIBUV_HOST) $(sort $(wildcard tests/interop/*_test.py))
 

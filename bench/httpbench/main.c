@@ -1,6 +1,7 @@
 /* httpbench: keeps some connections busy until a number of requests have completed. */
 #include "../../http/programs/support/descriptors.h"
 #include "../../http/programs/support/options.h"
+#include "../../http/programs/support/tls.h"
 #include "report.h"
 
 #include <inttypes.h>
@@ -22,6 +23,9 @@ static const char help[] =
     "  --requests N  how many must complete (1000000)\n"
     "  --sockets N   connections (100)\n"
     "  --timeout S   seconds for a connection, a response or a stall (10)\n"
+    "  --cacert FILE for https, trust only these certificates (the system's)\n"
+    "  --cert FILE   show this certificate chain if the server asks for one\n"
+    "  --key FILE    its private key (in the same file)\n"
     "  --json        print one JSON object\n"
     "  --help        print this\n"
     "\n"
@@ -34,8 +38,10 @@ typedef struct benchmark {
     uint64_t requests;
     size_t sockets;
     oklo_time timeout;
-    bool json;
+    bool json, is_secure;
+    tls_settings tls;
 
+    oklo_transport *transport;
     oklo_loop *loop;
     oklo_http_client *client;
     oklo_http_fetch_options fetch;
@@ -133,6 +139,7 @@ static int set_up(benchmark *bench) {
                  .connect.timeout = bench->timeout},
         .response_timeout = bench->timeout,
         .stall_timeout = bench->timeout,
+        .tls = bench->transport,
         .user_agent = "",
     };
     int error = oklo_loop_create(&bench->loop, NULL);
@@ -166,17 +173,22 @@ static void take_url(benchmark *bench, const command_line *line, const char *tex
     int error = oklo_url_parse(&url, oklo_slice_of(text));
     if (error)
         usage_error(line, "bad URL: %s", oklo_strerror(error));
-    if (url.secure)
-        usage_error(line, "https is not supported");
+    bench->is_secure = url.secure;
     bench->fetch.url = text;
     bench->fetch.on_body = skip_body;
 }
 
 static void read_options(benchmark *bench, int argc, char **argv) {
     static const struct option options[] = {
-        {"requests", required_argument, NULL, 'r'}, {"sockets", required_argument, NULL, 's'},
-        {"timeout", required_argument, NULL, 't'},  {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},           {0},
+        {"requests", required_argument, NULL, 'r'},
+        {"sockets", required_argument, NULL, 's'},
+        {"timeout", required_argument, NULL, 't'},
+        {"json", no_argument, NULL, 'j'},
+        {"cacert", required_argument, NULL, TLS_CLIENT_TRUSTED},
+        {"cert", required_argument, NULL, TLS_CLIENT_CERTIFICATE},
+        {"key", required_argument, NULL, TLS_CLIENT_KEY},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     command_line line = {"httpbench", help, options, argc, argv, NULL};
     for (int option; (option = next_option(&line)) != -1;) {
@@ -186,9 +198,10 @@ static void read_options(benchmark *bench, int argc, char **argv) {
             bench->sockets = (size_t)option_number(&line, 1, 1000000);
         else if (option == 't')
             bench->timeout = option_seconds(&line);
-        else
+        else if (!read_tls_option(option, &bench->tls))
             bench->json = true;
     }
+    check_tls(&line, &bench->tls);
     if (argc - optind > 1)
         usage_error(&line, "takes at most one URL");
     if (optind < argc)
@@ -210,11 +223,13 @@ int main(int argc, char **argv) {
     };
     hold_standard_descriptors();
     read_options(&bench, argc, argv);
+    bench.transport = open_client_tls("httpbench", &bench.tls.client, bench.is_secure);
     int error = set_up(&bench);
     if (!error)
         error = run(&bench);
     bench.over = true;
     oklo_loop_destroy(bench.loop);
+    close_tls(bench.transport);
     if (error) {
         fprintf(stderr, "httpbench: %s\n", oklo_strerror(error));
         return EXIT_FAILURE;

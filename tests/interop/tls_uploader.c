@@ -1,8 +1,7 @@
 /* Usage: tls_uploader AUTHORITY URL whole|sized|chunked
  * Posts its standard input, of up to 8 MiB, over TLS, and prints the response's body. */
-#include "../../docs/examples/tls/openssl_transport.h"
-
 #include <oklo/http/client.h>
+#include <oklo/net/openssl.h>
 #include <stdio.h>
 
 static char body[8 * 1024 * 1024];
@@ -29,7 +28,7 @@ static void on_done(const oklo_http_response *response, int error, void *result)
 
 int main(int argc, char **argv) {
     oklo_transport *tls;
-    if (argc != 4 || openssl_transport_client(&tls, argv[1]))
+    if (argc != 4 || oklo_openssl_client(&tls, &(oklo_openssl_options){.trusted = argv[1]}, NULL))
         return 2;
     size = fread(body, 1, sizeof body, stdin);
     int result = 0;
@@ -51,7 +50,7 @@ int main(int argc, char **argv) {
     if (!error)
         error = oklo_loop_run(loop);
     oklo_loop_destroy(loop);
-    openssl_transport_destroy(tls);
+    oklo_openssl_destroy(tls);
     if (error || result)
         fprintf(stderr, "%s\n", oklo_strerror(error ? error : result));
     return error || result;

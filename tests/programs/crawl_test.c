@@ -51,7 +51,7 @@ END_TEST
 
 TEST(each_failure_is_a_line_and_the_rest_go_on) {
     test_site_open(&site, 1);
-    const char *secure = test_format("https://%s/", site.address);
+    const char *secure = test_format("https://%s/", site.address); /* It speaks no TLS. */
     ck_assert_int_eq(RUN(URL("/status/404"), URL("/status/503"), URL("/cut"), secure,
                          "ftp://127.0.0.1/", "http://127.0.0.1:99999/", "", URL("/say/fine")),
                      1);
@@ -61,7 +61,7 @@ TEST(each_failure_is_a_line_and_the_rest_go_on) {
                     test_format("crawl: %s: HTTP 404 Not Found\n", URL("/status/404")));
     assert_contains(crawl.err.text, "/status/503: HTTP 503 Service Unavailable\n");
     assert_contains(crawl.err.text, "/cut: ");
-    assert_contains(crawl.err.text, oklo_strerror(OKLO_ENO_TRANSPORT));
+    assert_contains(crawl.err.text, test_format("crawl: %s: ", secure));
     assert_contains(crawl.err.text, oklo_strerror(OKLO_EURL_SCHEME));
     assert_contains(crawl.err.text, oklo_strerror(OKLO_EURL_PORT));
 }
@@ -244,10 +244,8 @@ TEST_EACH(bad_usage_is_one_line_and_status_2, 0, COUNT(misuses)) {
 }
 END_TEST
 
-TEST(help_succeeds_and_cacert_needs_tls) {
+TEST(help_succeeds) {
     ck_assert_int_eq(RUN("--help"), 0);
     assert_contains(crawl.out.text, "Usage: crawl");
-    ck_assert_int_eq(RUN("--cacert", "trusted.pem", "--input", "-"), 1);
-    assert_contains(crawl.err.text, "has no TLS");
 }
 END_TEST

@@ -97,7 +97,7 @@ static const char *find_cause(const download *item, int error, char cause[CAUSE_
                  settings->output ? "its file" : "a temporary file",
                  oklo_strerror(item->store_error));
     else
-        return error ? oklo_strerror(error) : NULL;
+        return error ? describe_error(error) : NULL;
     return cause;
 }
 
@@ -167,7 +167,7 @@ void download_start(crawler *crawl, crawl_job *job) {
     if (!error)
         return;
     report_result(&crawl->report,
-                  &(crawl_result){.url = oklo_slice_of(job->url), .error = oklo_strerror(error)});
+                  &(crawl_result){.url = oklo_slice_of(job->url), .error = describe_error(error)});
     schedule_finish(&crawl->schedule, job);
     free(item);
 }

@@ -2,7 +2,6 @@
  * their results to the output. Each stage waits while the next is full, so memory stays flat. */
 #include "../support/descriptors.h"
 #include "crawler.h"
-#include "secure.h"
 
 #include <oklo/reactor/signal.h>
 #include <signal.h>
@@ -93,11 +92,6 @@ static bool succeeded(crawler *crawl, const char *subject, int error) {
 
 static bool set_up(crawler *crawl) {
     const crawl_settings *settings = &crawl->settings;
-    const char *fault = secure_open(&crawl->tls, settings->cacert);
-    if (fault) {
-        report_problem(&crawl->report, settings->cacert ? settings->cacert : "TLS", fault);
-        return false;
-    }
     if (settings->input &&
         !succeeded(crawl, settings->input,
                    list_open(&crawl->list, crawl->loop, settings->input, on_line)))
@@ -172,6 +166,7 @@ int main(int argc, char **argv) {
     crawler *crawl = &the_crawl;
     hold_standard_descriptors();
     settings_read(&crawl->settings, argc, argv);
+    crawl->tls = open_client_tls("crawl", &crawl->settings.tls.client, false);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int error = oklo_loop_create(&crawl->loop, NULL);
@@ -196,6 +191,6 @@ int main(int argc, char **argv) {
     output_close(&crawl->output);
     schedule_free(&crawl->schedule);
     oklo_loop_destroy(crawl->loop);
-    secure_close(crawl->tls);
+    close_tls(crawl->tls);
     return crawl->report.failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -22,7 +22,9 @@ static const char help[] =
     "  --max-size BYTES   the largest body (1 GiB if it is printed, else no limit)\n"
     "  --header 'N: V'    send this header field; may be repeated\n"
     "  --proxy URL        go through this HTTP proxy\n"
-    "  --cacert FILE      trust only these certificates, in a build with TLS\n"
+    "  --cacert FILE      trust only these certificates (the system's)\n"
+    "  --cert FILE        show this certificate chain to any server that asks for one\n"
+    "  --key FILE         its private key (in the same file)\n"
     "  --help             print this\n";
 
 static const struct option options[] = {
@@ -36,7 +38,9 @@ static const struct option options[] = {
     {"max-size", required_argument, NULL, 's'},
     {"header", required_argument, NULL, 'H'},
     {"proxy", required_argument, NULL, 'x'},
-    {"cacert", required_argument, NULL, 'a'},
+    {"cacert", required_argument, NULL, TLS_CLIENT_TRUSTED},
+    {"cert", required_argument, NULL, TLS_CLIENT_CERTIFICATE},
+    {"key", required_argument, NULL, TLS_CLIENT_KEY},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -94,7 +98,7 @@ static void take_option(crawl_settings *settings, const command_line *line, int 
         take_proxy(settings, line);
         break;
     default:
-        settings->cacert = optarg;
+        read_tls_option(option, &settings->tls);
     }
 }
 
@@ -104,6 +108,7 @@ void settings_read(crawl_settings *settings, int argc, char **argv) {
     settings->timeout = 30 * OKLO_SECOND;
     for (int option; (option = next_option(&line)) != -1;)
         take_option(settings, &line, option);
+    check_tls(&line, &settings->tls);
     settings->urls = argv + optind;
     if (!settings->urls[0] && !settings->input)
         usage_error(&line, "give a URL or --input");

@@ -2,6 +2,8 @@
 #ifndef OKLO_HTTP_PROGRAMS_CRAWL_SETTINGS_H
 #define OKLO_HTTP_PROGRAMS_CRAWL_SETTINGS_H
 
+#include "../support/tls.h"
+
 #include <oklo/http/field.h>
 #include <oklo/reactor/loop.h>
 
@@ -15,8 +17,9 @@ typedef struct crawl_settings {
     oklo_http_field headers[MAX_HEADERS];
     size_t header_count;
     bool json;
-    const char *output, *input, *proxy, *cacert; /* Each may be NULL. */
-    char **urls;                                 /* Ends with NULL. */
+    tls_settings tls;
+    const char *output, *input, *proxy; /* Each may be NULL. */
+    char **urls;                        /* Ends with NULL. */
 } crawl_settings;
 
 /* Fills in a zeroed `settings`. It exits after --help and on bad usage. */

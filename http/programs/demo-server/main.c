@@ -2,6 +2,7 @@
 #include "../support/descriptors.h"
 #include "../support/observing.h"
 #include "../support/options.h"
+#include "../support/tls.h"
 #include "routes.h"
 
 #include <oklo/http/files.h>
@@ -31,12 +32,13 @@ static const char help[] =
     "  --root DIR           the folder behind /files/; default none\n"
     "  --timeout S          the head, body, write and idle deadlines together\n"
     "  --max-connections N  in all; default 65536 for each thread\n"
-    "  --threads N          default 1\n" OBSERVING_HELP "  --help\n";
+    "  --threads N          default 1\n" TLS_SERVER_HELP OBSERVING_HELP "  --help\n";
 
 typedef struct settings {
     oklo_http_server_options server;
     const char *root;
     size_t threads;
+    tls_settings tls;
     observing_settings observing;
 } settings;
 
@@ -58,6 +60,9 @@ static settings read_settings(int argc, char **argv) {
         {"timeout", required_argument, NULL, 't'},
         {"threads", required_argument, NULL, 'T'},
         {"max-connections", required_argument, NULL, 'c'},
+        {"cert", required_argument, NULL, TLS_SERVER_CERTIFICATE},
+        {"key", required_argument, NULL, TLS_SERVER_KEY},
+        {"client-cacert", required_argument, NULL, TLS_SERVER_TRUSTED},
         {"admin-port", required_argument, NULL, 'a'},
         {"zipkin", required_argument, NULL, 'z'},
         {"sample", required_argument, NULL, 's'},
@@ -82,7 +87,7 @@ static settings read_settings(int argc, char **argv) {
                 server->idle_timeout = option_seconds(&line);
         else if (option == 'c')
             server->max_connections = (size_t)option_number(&line, 1, INT32_MAX);
-        else
+        else if (!read_tls_option(option, &chosen.tls))
             chosen.threads = (size_t)option_number(&line, 1, MAX_THREADS);
     }
     if (optind < argc)
@@ -93,6 +98,7 @@ static settings read_settings(int argc, char **argv) {
         usage_error(&line, "threads cannot share a Unix socket");
     server->max_connections /= chosen.threads;
     server->listen.share_port = chosen.threads > 1;
+    check_tls(&line, &chosen.tls);
     check_observing(&line, &chosen.observing);
     return chosen;
 }
@@ -223,9 +229,13 @@ int main(int argc, char **argv) {
     settings chosen = read_settings(argc, argv);
     hold_standard_descriptors();
     claim_descriptors(descriptors_wanted(&chosen));
+    oklo_transport *tls = open_server_tls("demo-server", &chosen.tls.server);
+    chosen.server.listen.transport = tls;
     int error = chosen.threads > 1 ? complain("listen", find_free_port(&chosen.server.listen)) : 0;
     for (size_t i = 0; i < chosen.threads && !error; i++)
         error = set_up(&instances[i], &chosen);
+    if (!error)
+        error = complain("watch SIGUSR1", watch_certificate(instances->loop));
     if (!error)
         error = complain("listen on --admin-port",
                          open_admin(&instances->observers, is_healthy, instances));
@@ -235,5 +245,6 @@ int main(int argc, char **argv) {
     }
     for (size_t i = chosen.threads; i--;)
         oklo_loop_destroy(instances[i].loop);
+    close_tls(tls);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

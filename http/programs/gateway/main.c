@@ -87,6 +87,8 @@ static int serve(oklo_loop *loop, const settings *chosen) {
         error = oklo_signal_start(loop, &terminate, SIGTERM, on_signal);
     if (!error)
         error = oklo_signal_start(loop, &interrupt, SIGINT, on_signal);
+    if (!error)
+        error = watch_certificate(loop);
     if (error)
         return error;
     announce(&seen, server);
@@ -99,6 +101,11 @@ int main(int argc, char **argv) {
     /* A server with a proxy route gives its clients half of the descriptors. The pool gets the
      * other half, and no more, so that idle backend connections keep no client out. */
     chosen.client.pool.max_connections = claim_descriptors(MAX_DESCRIPTORS) / 2 + 1;
+    oklo_transport *front = open_server_tls("gateway", &chosen.tls.server);
+    oklo_transport *back =
+        chosen.has_secure_backend ? open_client_tls("gateway", &chosen.tls.client, true) : NULL;
+    chosen.server.listen.transport = front;
+    chosen.client.tls = back;
     oklo_loop *loop;
     int error = oklo_loop_create(&loop, NULL);
     if (!error)
@@ -106,5 +113,7 @@ int main(int argc, char **argv) {
     if (error)
         (void)fprintf(stderr, "gateway: %s\n", oklo_strerror(error));
     oklo_loop_destroy(loop);
+    close_tls(front);
+    close_tls(back);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

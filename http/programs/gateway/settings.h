@@ -3,6 +3,7 @@
 #define OKLO_HTTP_PROGRAMS_GATEWAY_SETTINGS_H
 
 #include "../support/observing.h"
+#include "../support/tls.h"
 
 #include <oklo/http/client.h>
 #include <oklo/http/server.h>
@@ -14,7 +15,9 @@ typedef struct settings {
     oklo_http_client_options client;
     const char *backends[MAX_BACKENDS];
     size_t backend_count;
+    bool has_secure_backend;
     oklo_time timeout;
+    tls_settings tls;
     observing_settings observing;
 } settings;
 
