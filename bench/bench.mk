@@ -11,7 +11,16 @@ $(BENCH_SUPPORT): $(call objects,$(wildcard bench/support/*.c))
 bench_program = $(call executable,$(BUILD)/bench/$(1),\
                 $(call objects,$(2)) $(BENCH_SUPPORT) $(3),$(4))
 $(foreach source,$(BENCH_SOURCES),\
-    $(eval $(call bench_program,$(basename $(notdir $(source))),$(source),$(LIBRARY))))
+    $(eval $(call bench_program,$(basename $(notdir $(source))),$(source),\
+    $(PROGRAM_LIBRARY) $(OPENSSL_LIBRARY) $(LIBRARY))))
+
+# The same load on another wire, whose object comes before the archive that holds the plain one.
+ifeq ($(OPENSSL),1)
+$(eval $(call bench_program,load-tls,bench/programs/load.c bench/tls/wire.c,$(LIBRARY)))
+$(BUILD)/obj/bench/tls/%: INCLUDES = $(OPENSSL_CFLAGS)
+$(BUILD)/bench/load-tls $(BUILD)/bench/feature-server: TLS_LIBS = $(OPENSSL_LIBS)
+bench-programs: $(BUILD)/bench/load-tls
+endif
 
 # bench/peers/PEER/NAME.c becomes $(BUILD)/bench/PEER-NAME. Each peer has a header that shows it to
 # be installed, then its libraries: static where the package has them, as oklo is.

@@ -48,9 +48,10 @@ def loading(context: Context, server: Listening, traffic: Traffic) -> Iterator[L
     batch = context.scratch / "batch"
     with batch.open("wb") as file:
         file.truncate(file.write(traffic.request * traffic.depth) + traffic.upload)
-    with running([context.program("load"), server.port, batch, traffic.connections,
+    load = context.program("load-tls" if traffic.is_secure else "load")
+    with running([load, server.port, batch, traffic.connections,
                   traffic.depth * traffic.requests_in_it, traffic.body_size, traffic.piece,
-                  int(traffic.reconnect)],
+                  int(traffic.reconnect), int(traffic.resumes)],
                  LOAD_CORE, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Load(process, server)
 
@@ -71,25 +72,32 @@ def server_cpu(server: Server, traffic: Traffic, seconds: float = 1, unit: float
     return measure
 
 
-def file_cpu(server: Server, size: int, seconds: float = 1, unit: float = 1e-6) -> Measure:
-    """The same for a static file. It has no blocks on disk, so it is read from the page cache."""
+def make_file(context: Context, size: int) -> str:
+    """Returns its target. It has no blocks on disk, so it is read from the page cache."""
+    if not (path := file_root(context) / str(size)).exists():
+        with path.open("wb") as file:
+            file.truncate(size)
+    return f"/files/{size}"
+
+
+def file_cpu(server: Server, size: int, seconds: float = 1, unit: float = 1e-6, *,
+             is_secure: bool = False) -> Measure:
+    """As server_cpu, for a static file."""
     def measure(context: Context) -> float:
-        if not (path := file_root(context) / str(size)).exists():
-            with path.open("wb") as file:
-                file.truncate(size)
-        return server_cpu(server, download(f"/files/{size}", size), seconds, unit)(context)
+        traffic = replace(download(make_file(context, size), size), is_secure=is_secure)
+        return server_cpu(server, traffic, seconds, unit)(context)
     return measure
 
 
-def idle_bytes(server: Server, connections: int) -> Measure:
+def idle_bytes(server: Server, connections: int, traffic: Traffic = Traffic()) -> Measure:
     """Growth of the resident set for each connection that has made one request."""
     def measure(context: Context) -> float:
         claim_descriptors(connections + SPARE_DESCRIPTORS)
         with serving(context, server) as listening:
             # The first request pages in code and fills per-loop buffers.
-            with loading(context, listening, Traffic(connections=1)):
+            with loading(context, listening, replace(traffic, connections=1)):
                 before = resident_bytes(listening.pid)
-            with loading(context, listening, Traffic(connections=connections)):
+            with loading(context, listening, replace(traffic, connections=connections)):
                 return (resident_bytes(listening.pid) - before) / connections
     return measure
 

@@ -44,6 +44,8 @@ class Traffic:
     upload: int = 0  # Zeros that follow the request.
     piece: int = 1 << 30  # The most that is written at once.
     reconnect: bool = False  # The request asks the server to close.
+    is_secure: bool = False
+    resumes: bool = False  # Each new connection resumes a TLS session.
 
 
 def connections_for(body_size: int) -> int:

@@ -1,9 +1,10 @@
-/* Usage: feature-server PORT ROUTES. What the scaling table needs and demo-server lacks:
+/* Usage: feature-server PORT ROUTES [CERTIFICATE KEY]. What rows need and demo-server lacks:
  *
  *   GET /areaN/:id/items   one of ROUTES such routes
  *   GET /whole/SIZE        a body given in one call
  *   POST /whole            a body taken whole
  *   POST /streamed         a body taken piece by piece */
+#include "../../http/programs/support/tls.h"
 #include "../support/common.h"
 
 #include <oklo/http/server.h>
@@ -48,9 +49,12 @@ static void take_streamed(oklo_http_request *request, void *context) {
 }
 
 int main(int argc, char **argv) {
-    require(argc == 3, "PORT ROUTES");
+    require(argc == 3 || argc == 5, "PORT ROUTES [CERTIFICATE KEY]");
     oklo_http_server_options options = {.listen.port = (uint16_t)number_from(argv[1]),
                                         .max_body = MAX_BODY};
+    if (argc == 5)
+        options.listen.transport =
+            open_server_tls("feature-server", &(tls_files){.certificate = argv[3], .key = argv[4]});
     oklo_loop *loop;
     oklo_http_server *server;
     require(!oklo_loop_create(&loop, NULL) && !oklo_http_server_create(&server, loop, &options) &&

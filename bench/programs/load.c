@@ -1,13 +1,15 @@
-/* Usage: load PORT FILE CONNECTIONS DEPTH BODY_SIZE PIECE RECONNECT
+/* Usage: load PORT FILE CONNECTIONS DEPTH BODY_SIZE PIECE RECONNECT RESUME
  *
  * The load on every server. A batch is FILE, which holds DEPTH requests, written at most PIECE
  * bytes a turn. Each connection has one batch in flight, and with RECONNECT the server must close
- * after each. Any response but a 200 with BODY_SIZE bytes ends the program.
+ * after each; with RESUME too, it must resume the TLS session on the next connection. Any response
+ * but a 200 with BODY_SIZE bytes ends the program.
  *
  * It opens the connections, makes one batch on each, and prints a line. Then, for each line
  * "BATCHES SECONDS" of input, it runs until either is used up, and prints another. In between it is
  * idle with its connections open, so that the harness can read the server's time and memory. */
 #include "../support/common.h"
+#include "../support/wire.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -22,8 +24,9 @@ enum { MAX_LEFT_OVER = 512, MAX_FIELDS = 32, OPENED_AT_ONCE = 100, MAX_SAMPLES =
 
 typedef struct connection {
     oklo_watcher watcher;
+    wire wire;
     oklo_http_parser parser;
-    bool in_body;
+    bool is_ready, is_busy, in_body;
     size_t sent, awaited, left_over;
     uint64_t body_size;
     double started_at;
@@ -35,7 +38,7 @@ static struct {
     const char *batch;
     size_t batch_size, connections, depth, piece;
     uint64_t body_size;
-    bool reconnect;
+    bool reconnect, resume;
 } plan;
 
 static struct {
@@ -55,6 +58,8 @@ static void open_connection(connection *self) {
     static oklo_http_field fields[MAX_FIELDS]; /* Shared, since nothing reads them. */
     oklo_http_parser_options options = {.fields = fields, .max_fields = MAX_FIELDS};
     int fd = connect_to_loopback(plan.port);
+    wire_open(&self->wire, fd, plan.resume);
+    self->is_ready = false;
     require(!oklo_http_parser_init(&self->parser, &options) &&
                 !oklo_watcher_start(the_loop, &self->watcher, fd, OKLO_READABLE, on_ready),
             "to watch a connection");
@@ -63,13 +68,17 @@ static void open_connection(connection *self) {
 static void close_connection(connection *self) {
     int fd = self->watcher.fd;
     oklo_watcher_stop(the_loop, &self->watcher);
+    wire_close(&self->wire);
     close(fd);
 }
 
 static void send_some(connection *self) {
+    self->is_ready = self->is_ready || wire_is_ready(&self->wire);
+    if (!self->is_ready)
+        return;
     size_t left = plan.batch_size - self->sent;
-    ssize_t size = send(self->watcher.fd, plan.batch + self->sent,
-                        left < plan.piece ? left : plan.piece, MSG_NOSIGNAL);
+    ssize_t size =
+        wire_send(&self->wire, plan.batch + self->sent, left < plan.piece ? left : plan.piece);
     require(size > 0 || errno == EAGAIN, "the server to take the request");
     self->sent += size > 0 ? (size_t)size : 0;
     unsigned events = OKLO_READABLE | (self->sent < plan.batch_size ? OKLO_WRITABLE : 0);
@@ -81,6 +90,7 @@ static void start_batch(connection *self, double now) {
         open_connection(self);
     run.unstarted--;
     run.in_flight++;
+    self->is_busy = true;
     self->sent = 0;
     self->awaited = plan.depth;
     self->started_at = now;
@@ -91,6 +101,7 @@ static void finish_batch(connection *self) {
     double now = seconds_now();
     latencies[run.samples++ % MAX_SAMPLES] = (float)(now - self->started_at);
     run.in_flight--;
+    self->is_busy = false;
     if (plan.reconnect)
         close_connection(self);
     if (run.unstarted && now < run.end)
@@ -124,7 +135,9 @@ static size_t parse_some(connection *self, const char *data, size_t size) {
 static void receive(connection *self) {
     static char input[256 * 1024];
     ssize_t received =
-        recv(self->watcher.fd, input + self->left_over, sizeof input - self->left_over, 0);
+        wire_receive(&self->wire, input + self->left_over, sizeof input - self->left_over);
+    if (received < 0 && errno == EAGAIN) /* Part of a TLS record, or one without data. */
+        return;
     if (!received && plan.reconnect && !self->awaited) {
         finish_batch(self);
         return;
@@ -139,17 +152,19 @@ static void receive(connection *self) {
     self->left_over = size - offset;
     require(self->left_over <= MAX_LEFT_OVER, "a shorter head");
     memcpy(self->leftover, input + offset, self->left_over);
-    if (!self->awaited && !plan.reconnect)
-        finish_batch(self);
 }
 
 static void on_ready(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
     (void)loop;
     connection *self = OKLO_CONTAINER_OF(watcher, connection, watcher);
-    if (ready & OKLO_WRITABLE)
+    bool can_receive = self->is_ready && (ready & OKLO_READABLE);
+    if (!self->is_ready || (ready & OKLO_WRITABLE))
         send_some(self);
-    if (ready & OKLO_READABLE)
+    if (can_receive)
         receive(self);
+    /* The response may have come before the end of an upload. */
+    if (self->is_busy && !self->awaited && self->sent == plan.batch_size && !plan.reconnect)
+        finish_batch(self);
 }
 
 /* ---- Runs ---- */
@@ -200,7 +215,7 @@ static void open_all(connection *connections) {
 
 int main(int argc, char **argv) {
     static connection *connections;
-    require(argc == 8, "PORT FILE CONNECTIONS DEPTH BODY_SIZE PIECE RECONNECT");
+    require(argc == 9, "PORT FILE CONNECTIONS DEPTH BODY_SIZE PIECE RECONNECT RESUME");
     plan.port = (uint16_t)number_from(argv[1]);
     plan.batch = map_file(argv[2], &plan.batch_size);
     plan.connections = (size_t)number_from(argv[3]);
@@ -208,6 +223,7 @@ int main(int argc, char **argv) {
     plan.body_size = (uint64_t)number_from(argv[5]);
     plan.piece = (size_t)number_from(argv[6]);
     plan.reconnect = number_from(argv[7]) > 0;
+    plan.resume = number_from(argv[8]) > 0;
     require(!oklo_loop_create(&the_loop, &(oklo_loop_options){.backend = "epoll"}), "a loop");
 
     connections = allocate(plan.connections, sizeof *connections);

@@ -10,10 +10,11 @@ from ..harness.process import LOAD_CORE, installed, run, seconds_each
 SOCKETS = 100
 
 
-def httpbench(context: Context, requests: int, *url: str) -> tuple[float, float]:
+def httpbench(context: Context, requests: int, *more: str,
+              sockets: int = SOCKETS) -> tuple[float, float]:
     """Its rate and its CPU time."""
     output, cpu = run([context.program("httpbench"), "--json", "--requests", requests,
-                       "--sockets", SOCKETS, *url])
+                       "--sockets", sockets, *more])
     result = json.loads(output)
     if result["errors"] or result["requests"] != requests:
         raise Failure(f"httpbench said {output}")

@@ -1,5 +1,5 @@
-/* Usage: libcurl-client URL REQUESTS SOCKETS. httpbench's job, on libcurl's multi-socket interface
- * and epoll, with each handle and its connection used again. */
+/* Usage: libcurl-client URL REQUESTS SOCKETS [CACERT]. httpbench's job, on libcurl's multi-socket
+ * interface and epoll, with each handle and its connection used again. */
 #include "../../support/common.h"
 
 #include <curl/curl.h>
@@ -41,13 +41,16 @@ static void send_next(CURL *handle) {
     require(!curl_multi_add_handle(multi, handle), "a transfer to start");
 }
 
-static CURL *create_handle(const char *url) {
+static CURL *create_handle(const char *url, const char *authorities) {
     CURL *handle = curl_easy_init();
     curl_easy_setopt(handle, CURLOPT_URL, url);
     curl_easy_setopt(handle, CURLOPT_PROXY, "");
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_FAILONERROR, 1L);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, skip_body);
+    curl_easy_setopt(handle, CURLOPT_CAINFO, authorities);
+    curl_easy_setopt(handle, CURLOPT_CAPATH, NULL); /* With one, each connection reads the file. */
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, authorities ? 256L * 1024 : CURL_MAX_WRITE_SIZE);
     return handle;
 }
 
@@ -80,7 +83,7 @@ static void turn(void) {
 }
 
 int main(int argc, char **argv) {
-    require(argc == 4, "URL REQUESTS SOCKETS");
+    require(argc == 4 || argc == 5, "URL REQUESTS SOCKETS [CACERT]");
     uint64_t requests = unsent = (uint64_t)number_from(argv[2]);
     long sockets = (long)number_from(argv[3]);
     poller = epoll_create1(0);
@@ -92,7 +95,7 @@ int main(int argc, char **argv) {
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
     double start = seconds_now();
     for (long i = 0; i < sockets; i++)
-        send_next(create_handle(argv[1]));
+        send_next(create_handle(argv[1], argv[4]));
     while (completed < requests)
         turn();
     report(completed, seconds_now() - start);
