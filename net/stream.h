@@ -66,7 +66,7 @@ int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
 int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transport,
                               const char *host);
 
-/* The transport's session, borrowed, or NULL if there is none. For OpenSSL it is the `SSL *`. */
+/* The transport's session (OpenSSL's `SSL *`), borrowed. NULL without one, or after the end. */
 void *oklo_stream_session(const oklo_stream *stream);
 
 /* Hands the stream, with its unused input, to another handler, and resumes it. */

@@ -81,7 +81,7 @@ int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transpo
 }
 
 void *oklo_stream_session(const oklo_stream *stream) {
-    return oklo_stream_transport(stream) ? stream->buffers->session : NULL;
+    return oklo_stream_transport(stream) && !stream->ended ? stream->buffers->session : NULL;
 }
 
 bool oklo_stream_has_transport(const oklo_stream *stream) {
