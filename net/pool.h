@@ -64,7 +64,7 @@ int oklo_pool_acquire(oklo_pool *pool, oklo_lease *lease, const oklo_endpoint *e
  * A lease that has no connection is discarded. */
 void oklo_pool_release(oklo_lease *lease);
 
-/* Ends a lease in any state: it stops waiting, or its connection is closed. The borrower hears no
+/* Ends a lease in any state: it stops waiting, or its connection is aborted. The borrower hears no
  * more from either. Call it from the stream's on_close too. Harmless on a lease that is over. */
 void oklo_pool_discard(oklo_lease *lease);
 

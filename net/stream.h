@@ -167,7 +167,8 @@ void oklo_stream_close(oklo_stream *stream);
 bool oklo_stream_close_if_quiet(oklo_stream *stream);
 
 /* Closes the descriptor now and drops what is waiting; on_close follows with `reason`. Any reason
- * but 0 resets a TCP connection, so that the peer cannot take it for a clean end. */
+ * but 0 resets a TCP connection, so that the peer cannot take it for a clean end. Whatever the
+ * reason, a transport sends no farewell. */
 void oklo_stream_abort(oklo_stream *stream, int reason);
 
 OKLO_END_DECLS

@@ -62,6 +62,13 @@ static bool is_reusable(const oklo_http_fetch *fetch, oklo_slice rest) {
            oklo_stream_is_writable(stream) && !is_signed_in(fetch);
 }
 
+static void end_attempt(oklo_http_fetch *fetch, oklo_slice rest) {
+    bool reusable = is_reusable(fetch, rest);
+    if (!reusable && oklo_fetch_is_written(fetch))
+        oklo_stream_close_now(fetch->lease.stream, 0);
+    oklo_fetch_end_attempt(fetch, reusable);
+}
+
 /* A server that has accepted a request must get all of it, or the fetch fails. */
 static int send_rest(oklo_http_fetch *fetch) {
     oklo_stream *stream = fetch->lease.stream;
@@ -95,7 +102,7 @@ static int complete(oklo_http_fetch *fetch, oklo_slice *rest) {
         oklo_slice_skip(rest, rest->size);
         return outcome;
     }
-    oklo_fetch_end_attempt(fetch, is_reusable(fetch, *rest));
+    end_attempt(fetch, *rest);
     oklo_fetch_finish(fetch, 0);
     return DETACHED;
 }
@@ -114,7 +121,7 @@ static int follow(oklo_http_fetch *fetch, oklo_slice location, oklo_slice rest) 
     oklo_slice piece;
     for (ssize_t used; (used = oklo_http_parse_body(parser, rest.data, rest.size, &piece)) > 0;)
         oklo_slice_skip(&rest, (size_t)used);
-    oklo_fetch_end_attempt(fetch, is_reusable(fetch, rest));
+    end_attempt(fetch, rest);
     int error = oklo_fetch_apply_redirect(fetch, location);
     if (error)
         return error;

@@ -309,9 +309,15 @@ static void on_busy_close(oklo_stream *stream, int reason, void *context) {
     oklo_server_forget_connection(server, connection, reason);
 }
 
+static void on_idle_timeout(oklo_stream *stream, void *connection) {
+    (void)connection;
+    oklo_stream_close_now(stream, OKLO_EREAD_TIMEOUT);
+}
+
 void oklo_exchange_set_handlers(oklo_http_server *server) {
     const oklo_http_server_options *options = &server->options;
     server->idle_handler = (oklo_stream_handler){.on_data = on_idle_data,
+                                                 .on_timeout = on_idle_timeout,
                                                  .on_close = on_idle_close,
                                                  .read_timeout = options->idle_timeout,
                                                  .write_timeout = options->write_timeout};

@@ -255,6 +255,8 @@ void oklo_response_fail(oklo_http_exchange *exchange, int status, int error) {
                    oklo_slice_make(text.data, exchange->reading.began_as_head ? 0 : text.size));
     } else if (only_close_ends_it) {
         oklo_stream_abort(exchange->stream, error);
+    } else if (exchange->stream) {
+        oklo_stream_cut_short(exchange->stream);
     }
     exchange->error = error;
 }

@@ -93,8 +93,10 @@ static void close_if_idle(oklo_stream *stream, void *connections) {
 
 static void cut_off(oklo_stream *stream, void *connections) {
     oklo_stream_send_now(stream);
-    bool all_sent = is_idle(server_of(connections), stream) && !oklo_stream_unsent(stream);
-    oklo_stream_abort(stream, all_sent ? 0 : -ECANCELED);
+    if (is_idle(server_of(connections), stream) && !oklo_stream_unsent(stream))
+        oklo_stream_close_now(stream, 0);
+    else
+        oklo_stream_abort(stream, -ECANCELED);
 }
 
 static bool report_closed(oklo_http_server *server) {

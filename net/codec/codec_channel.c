@@ -234,7 +234,7 @@ static size_t on_data(oklo_stream *stream, const char *data, size_t size, void *
 }
 
 static void on_end(oklo_stream *stream, oklo_slice unused, void *channel) {
-    (void)stream;
+    oklo_stream_close_now(stream, 0);
     oklo_channel_fail(channel, unused.size ? OKLO_ETRUNCATED : OKLO_ECLOSED);
 }
 

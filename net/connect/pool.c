@@ -55,12 +55,14 @@ static OKLO_INLINE void stop_idling(pool_connection *connection) {
 static pool_host *drop(pool_connection *connection) {
     pool_host *host = connection->host;
     oklo_pool *pool = host->pool;
-    if (oklo_link_is_listed(&connection->idle_link))
+    if (oklo_link_is_listed(&connection->idle_link)) {
         stop_idling(connection);
-    else if (connection->stream)
+        oklo_stream_close_now(connection->stream, 0);
+    } else if (connection->stream) {
         pool->usage.leased--;
-    else
+    } else {
         pool->usage.connecting--;
+    }
     if (connection->stream)
         oklo_stream_discard(connection->stream);
     if (connection->connector)
@@ -339,6 +341,7 @@ void oklo_pool_release(oklo_lease *lease) {
     oklo_loop *loop = pool->loop;
     oklo_stream *stream = connection->stream;
     if (!oklo_stream_is_reusable(stream) || (pool->usage.waiting && must_yield(pool, connection))) {
+        oklo_stream_close_now(stream, 0);
         oklo_pool_discard(lease);
         return;
     }
@@ -419,16 +422,19 @@ static void free_pool(oklo_resource *resource) {
     oklo_pool_destroy(OKLO_CONTAINER_OF(resource, oklo_pool, resource));
 }
 
-/* After a fork this keeps parent and child from talking over each other. */
-static int close_idle(oklo_resource *resource) {
+/* This keeps parent and child from talking over each other, even with a transport's farewell. */
+static int abort_idle(oklo_resource *resource) {
     oklo_pool *pool = OKLO_CONTAINER_OF(resource, oklo_pool, resource);
-    while (pool->usage.idle)
-        close_connection(OKLO_LIST_FIRST(&pool->idle, pool_connection, idle_link));
+    while (pool->usage.idle) {
+        pool_connection *oldest = OKLO_LIST_FIRST(&pool->idle, pool_connection, idle_link);
+        oklo_stream_abort(oldest->stream, 0);
+        close_connection(oldest);
+    }
     return 0;
 }
 
 static const oklo_resource_type pool_type = {
-    .cancel = cancel_pool, .free = free_pool, .after_fork = close_idle};
+    .cancel = cancel_pool, .free = free_pool, .after_fork = abort_idle};
 
 int oklo_pool_create(oklo_pool **result, oklo_loop *loop, const oklo_pool_options *options) {
     *result = NULL;
@@ -462,7 +468,8 @@ void oklo_pool_destroy(oklo_pool *pool) {
     oklo_loop *loop = pool->loop;
     if (pool->observer)
         pool->observer->on_destroy(pool->observer);
-    close_idle(&pool->resource);
+    while (pool->usage.idle)
+        close_connection(OKLO_LIST_FIRST(&pool->idle, pool_connection, idle_link));
     /* What remains is from leases whose streams a teardown has ended. */
     for (oklo_link *link; (link = oklo_list_pop(&pool->connections));)
         oklo_loop_free(loop, OKLO_CONTAINER_OF(link, pool_connection, link));

@@ -165,7 +165,7 @@ static void give_way(const laggard *slow) {
     if (slow->memory)
         oklo_stream_abort(slow->stream, OKLO_ETOO_SLOW);
     else if (oklo_socket_has_delivered(oklo_stream_fd(slow->stream)))
-        oklo_stream_abort(slow->stream, 0);
+        oklo_stream_close_now(slow->stream, 0);
     else
         oklo_stream_close(slow->stream);
 }

@@ -240,9 +240,13 @@ void oklo_stream_guard_end(oklo_stream *stream) {
         reset_on_close(stream, true);
 }
 
+void oklo_stream_cut_short(oklo_stream *stream) {
+    stream->cut_short = true;
+}
+
 static int send_end(oklo_stream *stream) {
     oklo_stream_buffers *buffers = stream->buffers;
-    if (buffers && buffers->transport) {
+    if (buffers && buffers->transport && !stream->cut_short) {
         int error = buffers->blocked ? -EAGAIN : buffers->transport->shutdown(buffers->session);
         buffers->blocked = oklo_stream_would_block(error);
         if (error)
@@ -375,6 +379,14 @@ void oklo_stream_close(oklo_stream *stream) {
     oklo_stream_shutdown(stream);
 }
 
+void oklo_stream_close_now(oklo_stream *stream, int reason) {
+    if (oklo_stream_transport(stream) && !oklo_stream_output_is_closed(stream) &&
+        !oklo_stream_unsent(stream) && !stream->buffers->blocked && !stream->cut_short &&
+        !stream->from_parent)
+        stream->buffers->transport->shutdown(stream->buffers->session);
+    oklo_stream_end(stream, reason, false);
+}
+
 /* Output that is on its way would be destroyed by the reset that answers any later input. */
 bool oklo_stream_close_if_quiet(oklo_stream *stream) {
     if (stream->closing || !oklo_stream_is_quiet(stream))
@@ -384,7 +396,7 @@ bool oklo_stream_close_if_quiet(oklo_stream *stream) {
         !oklo_socket_has_delivered(stream->watcher.fd))
         oklo_stream_close(stream);
     else
-        oklo_stream_abort(stream, 0);
+        oklo_stream_close_now(stream, 0);
     return true;
 }
 

@@ -76,7 +76,10 @@ void oklo_stream_schedule_end_of_turn(oklo_stream_hub *hub) {
 /* Dropped output makes it a reset, so that the peer cannot take what it got for the whole. */
 static void cancel_stream(oklo_stream *stream, void *context) {
     (void)context;
-    oklo_stream_end(stream, -ECANCELED, oklo_stream_unsent(stream) && !stream->from_parent);
+    if (stream->parked && !oklo_stream_unsent(stream))
+        oklo_stream_close_now(stream, -ECANCELED);
+    else
+        oklo_stream_end(stream, -ECANCELED, oklo_stream_unsent(stream) && !stream->from_parent);
 }
 
 static void mark_from_parent(oklo_stream *stream, void *context) {

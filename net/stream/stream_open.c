@@ -111,6 +111,7 @@ void oklo_stream_park(oklo_stream *stream, const oklo_stream_handler *handler, v
     stream->redeliver = true;
     oklo_stream_resume(stream);
     oklo_stream_set_background(stream, true);
+    stream->parked = true;
 }
 
 const oklo_stream_handler *oklo_stream_handler_of(const oklo_stream *stream) {
@@ -141,6 +142,7 @@ int oklo_stream_fd(const oklo_stream *stream) {
 }
 
 void oklo_stream_set_background(oklo_stream *stream, bool background) {
+    stream->parked = false;
     if (stream->background == background)
         return;
     stream->background = background;

@@ -20,7 +20,8 @@ bool oklo_stream_has_transport(const oklo_stream *stream);
 bool oklo_stream_is_reusable(const oklo_stream *stream);
 
 /* oklo_stream_set_handler and oklo_stream_set_background for a stream that goes into a pool. It
- * leaves the read deadline running, which is cheaper. Neither handler may have a group. */
+ * leaves the read deadline running, which is cheaper. Neither handler may have a group. Until it
+ * leaves the background, even the loop's teardown closes it in order. */
 void oklo_stream_park(oklo_stream *stream, const oklo_stream_handler *handler, void *context);
 
 /* ---- Reading ---- */
@@ -62,6 +63,14 @@ void oklo_stream_restart_write_timeout(oklo_stream *stream);
  * of it for the whole. Until all of it has been sent, any close is a reset, even one by the loop's
  * teardown or the death of the process. */
 void oklo_stream_guard_end(oklo_stream *stream);
+
+/* Says that what was written is not whole. A close still sends it, but not a transport's farewell,
+ * such as TLS's close_notify. */
+void oklo_stream_cut_short(oklo_stream *stream);
+
+/* Closes a stream that is between messages, without waiting for the peer. A transport gets one try
+ * at its farewell, unless output is dropped. on_close follows with `reason`. */
+void oklo_stream_close_now(oklo_stream *stream, int reason);
 
 /* Has a closed stream wait this long for the peer's end, in place of the usual few seconds. */
 void oklo_stream_linger_for(oklo_stream *stream, oklo_time duration);

@@ -84,6 +84,19 @@ TEST(a_farewell_that_has_to_wait_gets_a_whole_write_timeout) {
     recorder_expect_close(0);
 }
 
+TEST_EACH(a_quiet_close_has_a_farewell_and_an_abort_has_none, 0, 2) {
+    oklo_stream *stream = open_over_transport();
+    peer_send(&peer, "!x");
+    run_until(recorder.size);
+    if (_i)
+        ck_assert(oklo_stream_close_if_quiet(stream));
+    else
+        oklo_stream_abort(stream, 0);
+    peer_expect(&peer, _i ? "bye" : "");
+    peer_expect_end(&peer);
+    peer_close(&peer);
+}
+
 TEST(a_transport_is_refused_by_a_busy_or_closed_stream) {
     oklo_stream *stream = recorder_connect(&peer);
     assert_ok(oklo_stream_write(stream, "clear", 5));
