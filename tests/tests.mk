@@ -7,6 +7,9 @@ CHECK_CFLAGS ?= $(shell pkg-config --cflags check 2>/dev/null)
 CHECK_LIBS ?= $(shell pkg-config --libs check 2>/dev/null)
 
 TEST_SOURCES := $(sort $(shell find tests -name '*_test.c'))
+ifneq ($(OPENSSL),1)
+TEST_SOURCES := $(filter-out tests/net/openssl/%,$(TEST_SOURCES))
+endif
 TESTS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 TEST_SUPPORT := $(BUILD)/lib/libtest.a
 TEST_SUPPORT_OBJECTS := $(call objects,$(TEST_SUPPORT_SOURCES))
@@ -51,6 +54,13 @@ $(TEST_SUPPORT): $(TEST_SUPPORT_OBJECTS)
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(KQUEUE_OBJECTS) $(TEST_SUPPORT) $(LIBRARY)
 	$(call announce,LINK)
 	$(LINK) $^ $(CHECK_LIBS) $(PEER_LIBS) $(LDLIBS) -o $@
+
+OPENSSL_TEST_SUPPORT := $(call objects,tests/net/openssl/certificates.c)
+$(OPENSSL_TEST_SUPPORT): | have-check
+$(BUILD)/obj/tests/net/openssl/%: INCLUDES = $(CHECK_CFLAGS) $(OPENSSL_CFLAGS)
+$(foreach test,$(filter $(BUILD)/tests/net/openssl/%,$(TESTS)),$(eval $(call executable,$(test),\
+    $(test:$(BUILD)/%=$(BUILD)/obj/%.o) $(OPENSSL_TEST_SUPPORT) $(KQUEUE_OBJECTS) $(TEST_SUPPORT) \
+    $(OPENSSL_LIBRARY) $(LIBRARY),$$(CHECK_LIBS) $(OPENSSL_LIBS))))
 
 # Tests run the programs in bin/, but on kqueue the copies in kqueue-bin/, which have the emulation.
 $(foreach path,$(PROGRAM_PATHS),$(eval $(call executable,$(BUILD)/kqueue-bin/$(notdir $(path)),\
