@@ -24,7 +24,8 @@ typedef struct oklo_openssl_options {
 enum { OKLO_OPENSSL_REASON_SIZE = 512 };
 
 /* `options` may be NULL for a client. On failure `reason`, unless it is NULL, gets a line that
- * names the file and the cause. Errors: those of opening a file, -EINVAL, -ENOMEM. */
+ * names the file and the cause. Errors: those of reading a file, -EFBIG past 4 MiB, -EINVAL,
+ * -ENOMEM. */
 int oklo_openssl_client(oklo_transport **transport, const oklo_openssl_options *options,
                         char reason[OKLO_OPENSSL_REASON_SIZE]);
 int oklo_openssl_server(oklo_transport **transport, const oklo_openssl_options *options,

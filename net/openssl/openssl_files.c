@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+enum { MAX_FILE = 4 * 1024 * 1024 };
 
 typedef struct password {
     const char *text;
@@ -28,42 +29,63 @@ static int give_password(char *buffer, int size, int is_writing, void *context) 
     return length < size ? length : -1;
 }
 
-static bool is_directory(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-/* Adds the file's certificates to the chain, and takes its key unless there is one already. */
-static int read_file(const char *path, const char *secret, oklo_openssl_identity *found,
-                     char *reason) {
-    if (is_directory(path))
-        return oklo_openssl_fail(reason, -EISDIR, path, NULL);
-    if (access(path, R_OK) < 0)
-        return oklo_openssl_fail(reason, -errno, path, NULL);
-    password given = {.text = secret};
-    UI_METHOD *asker = UI_UTIL_wrap_read_pem_callback(give_password, 0);
-    OSSL_STORE_CTX *store = asker ? OSSL_STORE_open(path, asker, &given, NULL, NULL) : NULL;
-    bool is_whole = store && (found->chain || (found->chain = sk_X509_new_null()));
-    while (is_whole && !OSSL_STORE_eof(store)) {
-        ERR_clear_error();
+/* Adds the certificates to the chain, and takes a key unless there is one. Returns how many
+ * certificates it has added or had already. */
+static size_t decode(const char *bytes, size_t size, password *given,
+                     oklo_openssl_identity *found) {
+    BIO *input = BIO_new_mem_buf(bytes, (int)size);
+    UI_METHOD *asker = input ? UI_UTIL_wrap_read_pem_callback(give_password, 0) : NULL;
+    OSSL_STORE_CTX *store =
+        asker ? OSSL_STORE_attach(input, "file", NULL, NULL, asker, given, NULL, NULL, NULL) : NULL;
+    size_t count = 0;
+    while (store && !OSSL_STORE_eof(store)) {
+        long position = BIO_tell(input);
         OSSL_STORE_INFO *item = OSSL_STORE_load(store);
+        if (!item && BIO_tell(input) == position)
+            break;
         X509 *certificate = item ? OSSL_STORE_INFO_get0_CERT(item) : NULL;
-        if (certificate)
-            is_whole = X509_add_cert(found->chain, certificate,
-                                     X509_ADD_FLAG_UP_REF | X509_ADD_FLAG_NO_DUP);
-        else if (!item)
-            is_whole = OSSL_STORE_eof(store);
-        else if (!found->key && OSSL_STORE_INFO_get_type(item) == OSSL_STORE_INFO_PKEY)
+        count += certificate && X509_add_cert(found->chain, certificate,
+                                              X509_ADD_FLAG_UP_REF | X509_ADD_FLAG_NO_DUP);
+        if (item && !found->key && OSSL_STORE_INFO_get_type(item) == OSSL_STORE_INFO_PKEY)
             found->key = OSSL_STORE_INFO_get1_PKEY(item);
         OSSL_STORE_INFO_free(item);
     }
     OSSL_STORE_close(store);
     UI_destroy_method(asker);
+    BIO_free(input);
+    return count;
+}
+
+/* The decoder cannot tell a broken certificate from the comments that files have between them. */
+static size_t count_pem_certificates(const char *text) {
+    static const char begin[] = "-----BEGIN CERTIFICATE-----";
+    size_t count = 0;
+    for (const char *at = text; (at = strstr(at, begin)); at++)
+        count += at == text || at[-1] == '\n';
+    return count;
+}
+
+static int read_file(const char *path, const char *secret, oklo_openssl_identity *found,
+                     char *reason) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return oklo_openssl_fail(reason, -errno, path, NULL);
+    char *bytes = calloc(1, MAX_FILE + 2);
+    size_t size = bytes ? fread(bytes, 1, MAX_FILE + 1, file) : 0;
+    int error = ferror(file) ? -errno : size > MAX_FILE ? -EFBIG : 0;
+    fclose(file);
+    password given = {.text = secret};
+    const char *cause = NULL;
+    if (!bytes || (!found->chain && !(found->chain = sk_X509_new_null())))
+        error = -ENOMEM;
+    else if (!error && decode(bytes, size, &given, found) < count_pem_certificates(bytes))
+        cause = "holds a certificate that is damaged or cut short";
     if (given.was_needed && !found->key)
-        return oklo_openssl_fail(reason, -EINVAL, path,
-                                 secret ? "the password is wrong"
-                                        : "is encrypted, and no password was given");
-    return is_whole ? 0 : oklo_openssl_fail(reason, -EINVAL, path, "is damaged");
+        cause = secret ? "the password is wrong" : "is encrypted, and no password was given";
+    if (bytes)
+        OPENSSL_cleanse(bytes, size);
+    free(bytes);
+    return error || cause ? oklo_openssl_fail(reason, error ? error : -EINVAL, path, cause) : 0;
 }
 
 /* What the two files hold is pooled, so neither their order nor that of the chain matters. */
@@ -97,7 +119,8 @@ int oklo_openssl_load_identity(SSL_CTX *context, const oklo_openssl_options *opt
 }
 
 static int trust(const oklo_openssl *tls, const char *path, char *reason) {
-    if (is_directory(path))
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return SSL_CTX_load_verify_dir(tls->context, path)
                    ? 0
                    : oklo_openssl_fail(reason, -ENOMEM, path, NULL);

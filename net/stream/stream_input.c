@@ -91,8 +91,8 @@ static void fail_input(oklo_stream *stream, int error) {
 static OKLO_NOINLINE void on_no_data(oklo_stream *stream, int error) {
     if (oklo_stream_would_block(error))
         return;
-    if (stream->output ==
-        OKLO_OUTPUT_DROPPED) { /* A send has failed, and this was the last of the input. */
+    /* A send has failed, and this was the last of the input. A TLS alert in it says why. */
+    if (stream->output == OKLO_OUTPUT_DROPPED && error != OKLO_ECERTIFICATE_REFUSED) {
         fail_input(stream, stream->reason);
     } else if (error) {
         fail_input(stream, error);

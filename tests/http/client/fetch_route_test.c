@@ -59,8 +59,8 @@ static void mock_close(void *context) {
     oklo_loop_free(loop, context);
 }
 
-static const oklo_transport mock = {mock_open,  mock_handshake, mock_read,
-                                    mock_write, mock_shutdown,  mock_close};
+static const oklo_transport mock = {mock_open,     mock_handshake, mock_read, mock_write,
+                                    mock_shutdown, mock_close,     NULL};
 
 /* ---- https ---- */
 

@@ -33,7 +33,8 @@ static void write_files(void) {
     BIO_puts(next_file("reversed"), "Bag Attributes\n    friendlyName: leaf\n");
     PEM_write_bio_X509(file, middle->x509);
     PEM_write_bio_X509(file, leaf->x509);
-    BIO_puts(file, "\n# The end\n");
+    for (int i = 0; i < 20; i++)
+        BIO_puts(file, "\nNo client certificate CA names sent\n---\n");
     PEM_write_bio_PrivateKey(next_file("key"), leaf->key, NULL, NULL, 0, NULL, NULL);
     PEM_write_bio_Parameters(next_file("combined"), leaf->key);
     PEM_write_bio_PrivateKey_traditional(file, leaf->key, NULL, NULL, 0, NULL, NULL);
@@ -93,11 +94,12 @@ static const struct {
     {{.key = "key"}, -EINVAL, "certificate: no file was given"},
     {{.certificate = "absent", .key = "key"}, -ENOENT, "absent: No such file"},
     {{.certificate = "chain", .key = "."}, -EISDIR, ".: Is a directory"},
+    {{.certificate = "/dev/zero"}, -EFBIG, "/dev/zero: File too large"},
     {{.certificate = "chain"}, -EINVAL, "chain: holds no private key"},
     {{.certificate = "chain", .key = "empty"}, -EINVAL, "empty: holds no private key"},
     {{.certificate = "page", .key = "key"}, -EINVAL, "page: holds no certificate"},
-    {{.certificate = "damaged", .key = "key"}, -EINVAL, "damaged: is damaged"},
-    {{.certificate = "cut", .key = "key"}, -EINVAL, "cut: is damaged"},
+    {{.certificate = "damaged", .key = "key"}, -EINVAL, "damaged: holds a certificate that is"},
+    {{.certificate = "cut", .key = "key"}, -EINVAL, "cut: holds a certificate that is damaged"},
     {{.certificate = "middle.der", .key = "key"}, -EINVAL, "key: the key does not match"},
     {{.certificate = "chain", .key = "locked"}, -EINVAL, "locked: is encrypted, and no password"},
     {{.certificate = "chain", .key = "old-locked"}, -EINVAL, "old-locked: is encrypted"},

@@ -92,5 +92,5 @@ static void close_session(void *context) {
     free(context);
 }
 
-const oklo_transport awkward_transport = {open_session, handshake,   read_bytes,
-                                          write_bytes,  say_goodbye, close_session};
+const oklo_transport awkward_transport = {open_session, handshake,     read_bytes, write_bytes,
+                                          say_goodbye,  close_session, NULL};
