@@ -16,7 +16,9 @@ typedef struct oklo_http_server_options {
     /* At either of these, or when descriptors run short, new work waits in the kernel, and the
      * idlest or slowest clients give way to it: OKLO_ETOO_SLOW. */
     size_t max_connections; /* Default 65,536. */
-    size_t max_memory; /* For the requests and unsent output of all clients. Default 256 MiB. */
+    /* For the requests and unsent output of all clients, and as much again for their TLS sessions.
+     * Default 256 MiB. */
+    size_t max_memory;
 
     size_t max_line;   /* Of a request line: 414. Default 8 KiB. */
     size_t max_head;   /* Of a whole head, or of trailers: 431. Default 64 KiB. */

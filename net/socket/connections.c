@@ -33,6 +33,9 @@ static bool has_room(oklo_connections *connections, size_t used) {
         return false;
     if (connections->count < MIN_CLIENTS)
         return true;
+    /* Sessions have a max_memory of their own. Refusing to read would free none of them. */
+    if (connections->group.session_memory >= connections->max_memory)
+        return false;
     size_t limit = descriptor_limit(connections);
     limit -= OKLO_MIN(limit / 8, MAX_SPARE_DESCRIPTORS);
     if (used >= limit)

@@ -108,6 +108,8 @@ static void on_deferred(oklo_loop *loop, oklo_task *task) {
     (void)loop;
     oklo_stream *stream = OKLO_CONTAINER_OF(task, oklo_stream_buffers, deferred)->stream;
     begin_callbacks(stream);
+    if (stream->buffers->handshake_wants)
+        handshake(stream);
     if (drain_pending(stream)) {
         stream->output = OKLO_OUTPUT_OPEN;
         if (stream->handler->on_drain)
@@ -116,6 +118,15 @@ static void on_deferred(oklo_loop *loop, oklo_task *task) {
     if (input_pending(stream))
         oklo_stream_deliver_unread(stream);
     end_callbacks(stream);
+}
+
+/* A task makes the first call. To wait for writability would cost two changes to the watcher. */
+void oklo_stream_begin_handshake(oklo_stream *stream) {
+    oklo_stream_buffers *buffers = stream->buffers;
+    buffers->handshake_wants = OKLO_READABLE;
+    buffers->blocked = true;
+    buffers->progressed_at = oklo_loop_now(stream->hub->loop);
+    oklo_task_defer(stream->hub->loop, &buffers->deferred, on_deferred);
 }
 
 /* ---- Deadlines ---- */
@@ -211,6 +222,10 @@ static OKLO_NOINLINE void update_buffers(oklo_stream *stream) {
         oklo_time retry_at =
             oklo_time_add(oklo_loop_now(loop), write_timeout(stream) / WRITE_RETRIES);
         oklo_timer_start_at(loop, &buffers->write_timer, retry_at, on_write_retry);
+    }
+    if (buffers->transport && buffers->input.capacity && !oklo_stream_unread(stream)) {
+        oklo_buffer_free(loop, &buffers->input); /* The session keeps the rest while it is idle. */
+        buffers->input_used = 0;
     }
     oklo_stream_charge(stream);
     bool needed = oklo_stream_is_stalled(stream) || buffers->queued || buffers->transport ||

@@ -3,6 +3,9 @@
 
 #include <sys/ioctl.h>
 
+/* What a transport is taken to hold, since it cannot be measured. */
+enum { SESSION_MEMORY = 16 * 1024, HANDSHAKE_MEMORY = 64 * 1024 };
+
 /* ---- Memory ---- */
 
 void oklo_stream_group_charge(oklo_stream_group *group, size_t *charged, size_t size) {
@@ -12,12 +15,20 @@ void oklo_stream_group_charge(oklo_stream_group *group, size_t *charged, size_t 
         group->on_pressure(group);
 }
 
+static void charge_session(oklo_stream *stream, size_t size) {
+    oklo_stream_group *group = stream->handler->group;
+    group->session_memory = group->session_memory - stream->buffers->session_charged + size;
+    stream->buffers->session_charged = size;
+}
+
 void oklo_stream_charge(oklo_stream *stream) {
     oklo_stream_buffers *buffers = stream->buffers;
     size_t size =
         buffers->queue_memory + (oklo_stream_unread(stream) ? buffers->input.capacity : 0);
     if (stream->handler->group && size != buffers->charged)
         oklo_stream_group_charge(stream->handler->group, &buffers->charged, size);
+    if (stream->handler->group && buffers->transport)
+        charge_session(stream, buffers->handshake_wants ? HANDSHAKE_MEMORY : SESSION_MEMORY);
 }
 
 size_t oklo_stream_memory(const oklo_stream *stream) {
@@ -41,6 +52,7 @@ void oklo_stream_leave_group(oklo_stream *stream) {
         return;
     oklo_list_remove(&stream->buffers->stalled_link);
     oklo_stream_group_charge(group, &stream->buffers->charged, 0);
+    charge_session(stream, 0);
 }
 
 void oklo_streams_count(oklo_loop *loop, size_t *grouped, size_t *others) {

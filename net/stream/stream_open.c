@@ -57,7 +57,6 @@ int oklo_stream_open(oklo_stream **stream, oklo_loop *loop, int fd,
 
 int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transport,
                               const char *host) {
-    oklo_stream_hub *hub = stream->hub;
     if (oklo_stream_output_is_closed(stream))
         return -EPIPE;
     /* Inside on_data, the input that is unread may be the very message that asks for this. */
@@ -72,9 +71,7 @@ int oklo_stream_set_transport(oklo_stream *stream, const oklo_transport *transpo
             oklo_fd_set_nonblocking(stream->watcher.fd);
         stream->is_shared = false;
         buffers->transport = transport;
-        buffers->handshake_wants = OKLO_WRITABLE;
-        buffers->blocked = true;
-        buffers->progressed_at = oklo_loop_now(hub->loop);
+        oklo_stream_begin_handshake(stream);
     }
     oklo_stream_update_soon(stream);
     return error;

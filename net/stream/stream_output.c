@@ -144,13 +144,35 @@ void oklo_stream_run_releases(oklo_stream_hub *hub) {
 
 /* ---- Sending ---- */
 
-static OKLO_NOINLINE ssize_t send_by_transport(const oklo_stream_buffers *buffers,
-                                               const struct iovec *parts, int count) {
+/* Takes the next block off the front of the parts. It is joined from several only if it must be. */
+static struct iovec take_block(oklo_stream_hub *hub, struct iovec **first,
+                               const struct iovec *end) {
+    struct iovec block = {hub->joined, 0};
+    while (*first < end && block.iov_len < sizeof hub->joined) {
+        struct iovec *part = *first;
+        size_t size = OKLO_MIN(part->iov_len, sizeof hub->joined - block.iov_len);
+        if (!block.iov_len && (size == sizeof hub->joined || part + 1 == end))
+            block.iov_base = part->iov_base;
+        else
+            memmove(hub->joined + block.iov_len, part->iov_base, size);
+        block.iov_len += size;
+        *part = (struct iovec){(char *)part->iov_base + size, part->iov_len - size};
+        *first += !part->iov_len;
+    }
+    return block;
+}
+
+/* Each write may cost a record and a system call, so a head must share one with its body. Blocks
+ * are as large as they can be, so bytes that were refused are never offered in a smaller one. */
+static OKLO_NOINLINE ssize_t send_by_transport(oklo_stream *stream, struct iovec *parts,
+                                               int count) {
+    const oklo_stream_buffers *buffers = stream->buffers;
     size_t total = 0;
-    for (int i = 0; i < count; i++) {
-        for (size_t done = 0; done < parts[i].iov_len;) {
+    for (struct iovec *first = parts; first < parts + count;) {
+        struct iovec block = take_block(stream->hub, &first, parts + count);
+        for (size_t done = 0; done < block.iov_len;) {
             ssize_t sent = buffers->transport->write(
-                buffers->session, (const char *)parts[i].iov_base + done, parts[i].iov_len - done);
+                buffers->session, (const char *)block.iov_base + done, block.iov_len - done);
             if (sent < 0)
                 return total && oklo_stream_would_block(sent) ? (ssize_t)total : sent;
             done += (size_t)sent;
@@ -160,9 +182,10 @@ static OKLO_NOINLINE ssize_t send_by_transport(const oklo_stream_buffers *buffer
     return (ssize_t)total;
 }
 
-static ssize_t send_parts(oklo_stream *stream, const struct iovec *parts, int count, bool more) {
+/* It may change the parts. */
+static ssize_t send_parts(oklo_stream *stream, struct iovec *parts, int count, bool more) {
     if (oklo_stream_transport(stream))
-        return send_by_transport(stream->buffers, parts, count);
+        return send_by_transport(stream, parts, count);
     if (stream->is_shared)
         return oklo_shared_write(stream->watcher.fd, parts, count);
     if (stream->is_socket)
@@ -187,45 +210,50 @@ static size_t bytes_sent(oklo_stream *stream, ssize_t result, size_t offered) {
     return 0;
 }
 
-static OKLO_NOINLINE size_t send_file_by_copy(oklo_stream *stream, const segment *first) {
-    char block[OKLO_STREAM_BUFFER_SIZE];
-    size_t size = (size_t)OKLO_MIN(first->size, sizeof block);
-    ssize_t count = pread(first->file, block, size, (off_t)first->offset);
-    if (count <= 0) {
-        oklo_stream_end(stream, count ? -errno : OKLO_ETRUNCATED, true);
+/* Sends the `count` parts, which come to `total` bytes, and as much of the file as fills one block
+ * with them. The file is read to where the block would have it. */
+static OKLO_NOINLINE size_t send_file_by_copy(oklo_stream *stream, const segment *file,
+                                              struct iovec *parts, int count, size_t total) {
+    char *space = stream->hub->joined + total;
+    size_t room = (size_t)OKLO_MIN(file->size, sizeof stream->hub->joined - total);
+    ssize_t size = pread(file->file, space, room, (off_t)file->offset);
+    if (size <= 0) {
+        oklo_stream_end(stream, size ? -errno : OKLO_ETRUNCATED, true);
         return 0;
     }
-    struct iovec part = {block, (size_t)count};
-    return bytes_sent(stream, send_parts(stream, &part, 1, false), part.iov_len);
+    parts[count] = (struct iovec){space, (size_t)size};
+    return bytes_sent(stream, send_parts(stream, parts, count + 1, false), total + (size_t)size);
 }
 
-static size_t send_file(oklo_stream *stream, const segment *first) {
-    size_t size = (size_t)OKLO_MIN(first->size, MAX_PER_TURN);
+static size_t send_file(oklo_stream *stream, const segment *file) {
+    size_t size = (size_t)OKLO_MIN(file->size, MAX_PER_TURN);
     ssize_t result = -ENOSYS;
-    if (stream->is_socket && !stream->is_shared && !oklo_stream_transport(stream))
-        result = oklo_socket_send_file(stream->watcher.fd, first->file, first->offset, size);
+    if (stream->is_socket && !stream->is_shared)
+        result = oklo_socket_send_file(stream->watcher.fd, file->file, file->offset, size);
     if (result == -ENOSYS)
-        return send_file_by_copy(stream, first);
+        return send_file_by_copy(stream, file, &(struct iovec){0}, 0, 0);
     return bytes_sent(stream, result ? result : OKLO_ETRUNCATED, size);
 }
 
 static size_t send_segments(oklo_stream *stream) {
-    struct iovec parts[MAX_PARTS];
+    struct iovec parts[MAX_PARTS + 1];
     int count = 0;
     size_t total = 0;
-    bool file_follows = false;
+    const segment *file = NULL;
     OKLO_LIST_EACH (link, &stream->buffers->output) {
         const segment *next = segment_of(link);
-        file_follows = !next->data;
-        if (file_follows || count == MAX_PARTS || total >= MAX_PER_TURN)
+        file = next->data ? NULL : next;
+        if (file || count == MAX_PARTS || total >= MAX_PER_TURN)
             break;
         size_t size = (size_t)OKLO_MIN(next->size, MAX_PER_TURN);
         parts[count++] = (struct iovec){(void *)next->data, size};
         total += size;
     }
-    if (!count)
-        return send_file(stream, segment_of(stream->buffers->output.next));
-    return bytes_sent(stream, send_parts(stream, parts, count, file_follows), total);
+    if (file && oklo_stream_transport(stream) && total < sizeof stream->hub->joined)
+        return send_file_by_copy(stream, file, parts, count, total);
+    if (file && !count)
+        return send_file(stream, file);
+    return bytes_sent(stream, send_parts(stream, parts, count, file != NULL), total);
 }
 
 static void send_queue(oklo_stream *stream) {
@@ -258,12 +286,12 @@ static void send_shared(oklo_stream *stream, const char *data, size_t size) {
     size_t sent = 0;
     hub->unsent_shared = 0;
     if (!is_backed_up(stream)) {
-        struct iovec parts[2] = {{hub->output, shared},
-                                 {(void *)data, OKLO_MIN(size, MAX_PER_TURN)}};
+        size_t direct = OKLO_MIN(size, MAX_PER_TURN);
+        struct iovec parts[2] = {{hub->output, shared}, {(void *)data, direct}};
         /* Before a close, saying that more follows lets the FIN share the last packet. */
         ssize_t result =
             send_parts(stream, parts, size ? 2 : 1, oklo_stream_output_is_closed(stream));
-        sent = bytes_sent(stream, result, shared + parts[1].iov_len);
+        sent = bytes_sent(stream, result, shared + direct);
         hub->sent_this_turn += sent;
         oklo_stream_note_traffic(stream, sent);
         if (sent && !stream->own_deadline)

@@ -85,10 +85,11 @@ void oklo_stream_discard(oklo_stream *stream);
 typedef struct oklo_stream_group oklo_stream_group;
 
 struct oklo_stream_group {
-    size_t memory;       /* What its streams buffer, and what their owner holds for them. */
-    size_t high_water;   /* From here up, may_read is asked before each read. */
-    oklo_link stalled;   /* The streams that it refused, oldest first. */
-    oklo_stream *leader; /* The owner's choice. It becomes NULL when that stream leaves. */
+    size_t memory;         /* What its streams buffer, and what their owner holds for them. */
+    size_t session_memory; /* Apart from that, an estimate of what their transports hold. */
+    size_t high_water;     /* From here up, may_read is asked before each read. */
+    oklo_link stalled;     /* The streams that it refused, oldest first. */
+    oklo_stream *leader;   /* The owner's choice. It becomes NULL when that stream leaves. */
     bool (*may_read)(oklo_stream_group *group, oklo_stream *stream);
     /* Memory has changed while it is high or streams are stalled. It must not touch a stream. */
     void (*on_pressure)(oklo_stream_group *group);

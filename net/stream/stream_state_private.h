@@ -37,7 +37,7 @@ typedef struct oklo_stream_buffers {
     oklo_timer write_timer;
     oklo_time progressed_at; /* The write timeout counts from here. */
 
-    size_t charged; /* The memory that the stream's group has been told of. */
+    size_t charged, session_charged; /* The memory that the stream's group has been told of. */
     oklo_link stalled_link;
 
     const oklo_transport *transport;
@@ -66,6 +66,7 @@ typedef struct oklo_stream_hub {
 
     char output[OKLO_STREAM_BUFFER_SIZE];
     char input[OKLO_STREAM_BUFFER_SIZE];
+    char joined[OKLO_STREAM_BUFFER_SIZE]; /* A transport's next write, or a file's next block. */
 } oklo_stream_hub;
 
 /* Each direction only moves down its list, except that full output becomes open again. */
@@ -127,6 +128,7 @@ extern const oklo_stream_handler oklo_stream_no_handler;
 /* Makes a stream that begins as a copy of `model`, and watches `fd`. */
 int oklo_stream_start(oklo_stream **stream, oklo_loop *loop, int fd, const oklo_stream *model);
 void oklo_stream_update(oklo_stream *stream);
+void oklo_stream_begin_handshake(oklo_stream *stream);
 /* Closes the descriptor, and queues on_close. Harmless on a stream that has ended. */
 void oklo_stream_end(oklo_stream *stream, int reason, bool reset);
 /* Has a read deadline that is running wait for at least a whole read timeout from now. */

@@ -104,3 +104,28 @@ TEST(a_transport_is_exchanged_for_its_http_variant) {
     peer_expect(&client, "hello");
     peer_close(&client);
 }
+
+TEST(sessions_fill_a_server_and_a_stalled_handshake_times_out) {
+    test_freeze_clock();
+    assert_ok(server_try_start(&(oklo_http_server_options){.listen.transport = &awkward_transport,
+                                                           .max_memory = 5 * 64 * 1024}));
+    raw_peer clients[6];
+    for (size_t i = 0; i < COUNT(clients); i++)
+        server_connect(&clients[i]);
+    peer_expect(&clients[4], "hello");
+    peer_expect_silence(&clients[5]);
+    ck_assert_int_eq(awkward.opens, 5);
+
+    peer_expect(&clients[0], "hello");
+    peer_send(&clients[0], "!");
+    server_expect_alive(&clients[0]);
+    pass_time(OKLO_SECOND / 2);
+    peer_expect(&clients[5], "hello");
+    ck_assert_int_eq(awkward.closes, 0);
+
+    pass_time(70 * OKLO_SECOND);
+    for (size_t i = 0; i < COUNT(clients); i++) {
+        peer_await_end(&clients[i]);
+        peer_close(&clients[i]);
+    }
+}

@@ -2,6 +2,8 @@
 #include "../../support/net/awkward_transport.h"
 #include "../../support/net/stream_recorder.h"
 
+#include <unistd.h>
+
 static raw_peer peer;
 
 static oklo_stream *open_over_transport(void) {
@@ -30,6 +32,35 @@ TEST(writes_wait_for_the_handshake_and_bytes_pass_in_small_pieces) {
     peer_close(&peer);
     recorder_expect_close(0);
     ck_assert_int_eq(awkward.closes, 1);
+}
+
+TEST_EACH(a_head_shares_a_write_with_a_body_of_any_kind, 0, 3) {
+    enum { HEAD = 100, SIZE = 2 * 64 * 1024 };
+    int ends[2], room = 2 * SIZE;
+    assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    assert_ok(setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &room, sizeof room));
+    peer_adopt(&peer, ends[1]);
+    static const oklo_stream_handler handler = {0};
+    oklo_stream *stream;
+    assert_ok(oklo_stream_open(&stream, loop, ends[0], &handler, NULL));
+    assert_ok(oklo_stream_set_transport(stream, &awkward_transport, NULL));
+    peer_expect(&peer, "hello");
+    peer_send(&peer, "!x");
+    run_until(awkward.bytes_read);
+
+    const char *bytes = pattern_bytes(SIZE);
+    int file = pattern_file(SIZE);
+    assert_ok(oklo_stream_write(stream, bytes, HEAD));
+    if (_i == 0)
+        assert_ok(oklo_stream_write(stream, bytes + HEAD, SIZE - HEAD));
+    else if (_i == 1)
+        assert_ok(oklo_stream_write_reference(stream, bytes + HEAD, SIZE - HEAD, NULL, NULL));
+    else
+        assert_ok(oklo_stream_write_file(stream, file, HEAD, SIZE - HEAD, NULL, NULL));
+    peer_expect_slice(&peer, oklo_slice_make(bytes, SIZE));
+    ck_assert_int_eq(awkward.writes, 2);
+    close(file);
+    peer_close(&peer);
 }
 
 TEST(what_the_peer_said_is_read_to_its_end_after_a_failed_write) {

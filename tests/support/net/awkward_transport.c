@@ -70,6 +70,7 @@ static ssize_t write_bytes(void *context, const void *data, size_t size) {
     if (!self->shaken || size < self->refused_size ||
         (self->refused_size && first != self->refused_byte))
         ck_abort_msg("a write came too early, or did not offer the refused bytes again");
+    awkward.writes++;
     if (awkward.write_error)
         return awkward.write_error;
     size_t allowed = allowance(&self->write_waits, size);

@@ -10,7 +10,7 @@ typedef struct awkward_settings {
     int open_error, handshake_error, read_error, write_error, shutdown_error;
 
     const char *host;
-    int opens, closes;
+    int opens, closes, writes;
     uint64_t bytes_read, bytes_written;
 } awkward_settings;
 
