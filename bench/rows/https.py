@@ -68,8 +68,9 @@ def oklo_client(context: Context, url: str, requests: int, sockets: int) -> floa
 
 
 def libcurl(context: Context, url: str, requests: int, sockets: int) -> float:
+    buffer_size = 256 << 10 if "/files/" in url else 16 << 10
     return run([context.program("libcurl-client"), url, requests, sockets,
-                credentials(context)[0]])[1]
+                credentials(context)[0], buffer_size])[1]
 
 
 def beside_libcurl(name: str, title: str, path: str, count: int, *, sockets: int = SOCKETS,
@@ -106,9 +107,9 @@ ROWS = [
         lead=never_behind(IDLE), is_exact=True),
     beside_libcurl("https-client", "Client CPU per https request, 100 connections", "/", 100_000),
     beside_libcurl("https-client-handshake", "Client CPU, a full handshake per request", "/close",
-                   2_000, resumes=False),
+                   1_000, sockets=10, resumes=False),
     beside_libcurl("https-client-resumed", "Client CPU, a resumed session per request", "/close",
-                   3_000),
+                   1_000, sockets=10),
     beside_libcurl("https-client-download", "Client CPU per body of 1 MiB over https",
                    f"/files/{MEBIBYTE}", 2_000, sockets=connections_for(MEBIBYTE)),
 ]

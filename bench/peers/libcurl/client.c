@@ -1,5 +1,5 @@
-/* Usage: libcurl-client URL REQUESTS SOCKETS [CACERT]. httpbench's job, on libcurl's multi-socket
- * interface and epoll, with each handle and its connection used again. */
+/* Usage: libcurl-client URL REQUESTS SOCKETS [CACERT BUFFER_SIZE]. httpbench's job, on libcurl's
+ * multi-socket interface and epoll, with each handle and its connection used again. */
 #include "../../support/common.h"
 
 #include <curl/curl.h>
@@ -41,7 +41,7 @@ static void send_next(CURL *handle) {
     require(!curl_multi_add_handle(multi, handle), "a transfer to start");
 }
 
-static CURL *create_handle(const char *url, const char *authorities) {
+static CURL *create_handle(const char *url, const char *authorities, long buffer_size) {
     CURL *handle = curl_easy_init();
     curl_easy_setopt(handle, CURLOPT_URL, url);
     curl_easy_setopt(handle, CURLOPT_PROXY, "");
@@ -50,7 +50,7 @@ static CURL *create_handle(const char *url, const char *authorities) {
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, skip_body);
     curl_easy_setopt(handle, CURLOPT_CAINFO, authorities);
     curl_easy_setopt(handle, CURLOPT_CAPATH, NULL); /* With one, each connection reads the file. */
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, authorities ? 256L * 1024 : CURL_MAX_WRITE_SIZE);
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, buffer_size);
     return handle;
 }
 
@@ -83,7 +83,8 @@ static void turn(void) {
 }
 
 int main(int argc, char **argv) {
-    require(argc == 4 || argc == 5, "URL REQUESTS SOCKETS [CACERT]");
+    require(argc == 4 || argc == 6, "URL REQUESTS SOCKETS [CACERT BUFFER_SIZE]");
+    long buffer_size = argc == 6 ? (long)number_from(argv[5]) : CURL_MAX_WRITE_SIZE;
     uint64_t requests = unsent = (uint64_t)number_from(argv[2]);
     long sockets = (long)number_from(argv[3]);
     poller = epoll_create1(0);
@@ -95,7 +96,7 @@ int main(int argc, char **argv) {
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
     double start = seconds_now();
     for (long i = 0; i < sockets; i++)
-        send_next(create_handle(argv[1], argv[4]));
+        send_next(create_handle(argv[1], argv[4], buffer_size));
     while (completed < requests)
         turn();
     report(completed, seconds_now() - start);
