@@ -19,7 +19,8 @@ struct oklo_transport {
      * a client must verify, and NULL on a server. */
     int (*open)(const oklo_transport *transport, int fd, const char *host, void **session);
 
-    /* Returns 0 once done, OKLO_READABLE or OKLO_WRITABLE to be called again then, or an error. */
+    /* Returns 0 once done, OKLO_READABLE or OKLO_WRITABLE to be called again then, or an error.
+     * A read follows its end at once, so it may take in data that comes behind its last message. */
     int (*handshake)(void *session);
 
     /* Returns a count, 0 at a clean end, or -EAGAIN to wait until the socket is readable. `size` is

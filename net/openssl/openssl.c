@@ -38,6 +38,7 @@ int oklo_openssl_replace_certificate(oklo_transport *transport, const oklo_opens
 static bool configure(SSL_CTX *context) {
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_read_ahead(context, 1);
     SSL_CTX_set_num_tickets(context, 1); /* A resumed connection brings the next one. */
     /* Whatever is trusted may end a chain, be it an intermediate or the peer's own certificate. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);

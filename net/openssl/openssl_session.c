@@ -166,14 +166,12 @@ static int session_handshake(void *ssl) {
         return unsent ? unsent : OKLO_READABLE;
     if (SSL_session_reused(ssl) && has_expired(SSL_get_session(ssl)))
         return OKLO_ECERTIFICATE_EXPIRED;
-    SSL_free_buffers(ssl);
-    SSL_set_read_ahead(ssl, 1); /* Any sooner, it could take data that nothing would announce. */
     return 0;
 }
 
-/* OpenSSL may hold most of one record. With that much room set aside, all that is received fits. */
+/* OpenSSL may hold a record's worth from before. With that set aside, all that is received fits. */
 static ssize_t session_read(void *ssl, void *data, size_t size) {
-    connection *self = begin_call(ssl, size - RECORD);
+    connection *self = begin_call(ssl, size - SSL3_RT_MAX_PACKET_SIZE);
     if (self->input_error)
         return self->input_error;
     size_t total = 0, count;

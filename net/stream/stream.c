@@ -34,7 +34,8 @@ static void end_callbacks(oklo_stream *stream) {
         oklo_stream_update(hub->writer);
 }
 
-static void handshake(oklo_stream *stream) {
+/* Returns whether to read at once: the transport may hold input that came with the handshake. */
+static bool handshake(oklo_stream *stream) {
     oklo_stream_buffers *buffers = stream->buffers;
     int wants = buffers->transport->handshake(buffers->session);
     if (wants < 0)
@@ -42,6 +43,7 @@ static void handshake(oklo_stream *stream) {
     else
         buffers->handshake_wants = (unsigned)wants;
     buffers->blocked = wants != 0;
+    return !wants && stream->input == OKLO_INPUT_OPEN;
 }
 
 static OKLO_INLINE bool may_read(oklo_stream *stream) {
@@ -86,9 +88,8 @@ static void on_ready(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
     begin_callbacks(stream);
     if (buffers && ready & OKLO_WRITABLE)
         buffers->blocked = false;
-    if (buffers && buffers->handshake_wants)
-        handshake(stream);
-    else if (ready & OKLO_READABLE && may_read(stream))
+    if (buffers && buffers->handshake_wants ? handshake(stream)
+                                            : ready & OKLO_READABLE && may_read(stream))
         oklo_stream_take_input(stream, receive(stream));
     send_answer(stream);
     end_callbacks(stream);

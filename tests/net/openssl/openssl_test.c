@@ -1,3 +1,4 @@
+#include "../../support/net/stream_recorder.h"
 #include "certificates.h"
 
 #include <oklo/http/client.h>
@@ -278,6 +279,27 @@ TEST_EACH(a_failure_comes_after_the_data_before_it, 0, 2) {
     assert_error(end_read(&pair.server), _i ? OKLO_ETRANSPORT : OKLO_ETRUNCATED);
     ck_assert_int_lt(end_write(&pair.server, "late", 4), 0);
     pair_close(&pair);
+}
+END_TEST
+
+/* The request leaves with the end of the client's handshake, and nothing follows it. */
+TEST(data_behind_the_handshake_reaches_a_stream) {
+    set_up(0);
+    int fds[2];
+    assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
+    oklo_stream *caller;
+    static const oklo_stream_handler handler;
+    recorder_reset();
+    oklo_stream *callee = recorder_open(fds[0]);
+    ck_assert_ptr_null(oklo_stream_session(callee));
+    assert_ok(oklo_stream_set_transport(callee, server, NULL));
+    assert_ok(oklo_stream_open(&caller, loop, fds[1], &handler, NULL));
+    assert_ok(oklo_stream_set_transport(caller, client, "localhost"));
+    assert_ok(oklo_stream_write_text(caller, "early"));
+    run_until(recorder.size == 5);
+    ck_assert_str_eq(peer_name(oklo_stream_session(caller)), "site");
+    oklo_stream_abort(caller, 0);
+    ck_assert_ptr_null(oklo_stream_session(caller));
 }
 END_TEST
 
