@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from ..harness import servers
 from ..harness.model import FLOOR, OKLO, Context, Failure, Measure, Row
-from ..harness.process import LOAD_CORE, installed, run, seconds_each
+from ..harness.process import LOAD_CORE, Command, installed, run, seconds_each
 
 SOCKETS = 100
 
 
 def httpbench(context: Context, requests: int, *more: str,
-              sockets: int = SOCKETS) -> tuple[float, float]:
+              sockets: int = SOCKETS, under: Command = ()) -> tuple[float, float]:
     """Its rate and its CPU time."""
-    output, cpu = run([context.program("httpbench"), "--json", "--requests", requests,
+    output, cpu = run([*under, context.program("httpbench"), "--json", "--requests", requests,
                        "--sockets", sockets, *more])
     result = json.loads(output)
     if result["errors"] or result["requests"] != requests:

@@ -18,6 +18,7 @@ from .client import SOCKETS, httpbench
 from .server import CLOSING, beside_peers
 
 MEBIBYTE = 1 << 20
+ONE_OFFER = ["env", f"OPENSSL_CONF={servers.PEERS / 'openssl.cnf'}"]
 HELLO = Traffic(is_secure=True)
 HANDSHAKES = replace(CLOSING, is_secure=True)
 UPLOAD = replace(HELLO, request=head("/streamed", f"Content-Length: {MEBIBYTE}", method="POST"),
@@ -64,12 +65,12 @@ def beside_nginx(name: str, title: str, measure: Callable[[Server], Measure],
 
 def oklo_client(context: Context, url: str, requests: int, sockets: int) -> float:
     return httpbench(context, requests, "--cacert", str(credentials(context)[0]), url,
-                     sockets=sockets)[1]
+                     sockets=sockets, under=ONE_OFFER)[1]
 
 
 def libcurl(context: Context, url: str, requests: int, sockets: int) -> float:
     buffer_size = 256 << 10 if "/files/" in url else 16 << 10
-    return run([context.program("libcurl-client"), url, requests, sockets,
+    return run([*ONE_OFFER, context.program("libcurl-client"), url, requests, sockets,
                 credentials(context)[0], buffer_size])[1]
 
 
