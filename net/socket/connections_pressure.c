@@ -175,7 +175,7 @@ static void evict(oklo_connections *connections, laggard *laggards, size_t count
     size_t target = connections->max_memory - connections->max_memory / 4;
     size_t excess = is_high(connections) ? connections->group.memory - target : 0;
     bool needs_place = newcomer_waits(connections);
-    if (excess || needs_place)
+    if (count && (excess || needs_place))
         qsort(laggards, count, sizeof *laggards, furthest_first);
     for (size_t i = 0; i < count && (excess || needs_place); i++) {
         if (!needs_place && !laggards[i].memory)
