@@ -150,8 +150,8 @@ static void close_counter(void *session) {
 }
 
 TEST(calls_that_alternate_between_services_leave_in_one_send_each) {
-    static const oklo_transport counter = {open_counter, succeed, read_plainly,
-                                           count_write,  succeed, close_counter};
+    static const oklo_transport counter = {open_counter, succeed,       read_plainly, count_write,
+                                           succeed,      close_counter, NULL};
     endpoint = peer_server_open();
     endpoint.transport = &counter;
     oklo_service *clients[2];
@@ -271,8 +271,8 @@ static ssize_t write_little(void *session, const void *data, size_t size) {
 }
 
 TEST_EACH(an_early_success_waits_though_a_later_call_has_been_written, 0, 2) {
-    static const oklo_transport choked = {open_counter, succeed, read_plainly,
-                                          write_little, succeed, close_counter};
+    static const oklo_transport choked = {open_counter, succeed,       read_plainly, write_little,
+                                          succeed,      close_counter, NULL};
     endpoint = peer_server_open();
     endpoint.transport = &choked;
     assert_ok(oklo_codec_client_create(&client, loop, &line_client_codec, &endpoint,
