@@ -55,10 +55,12 @@ GENERATED := $(BUILD)/include/oklo $(patsubst %,$(BUILD)/include/%.inc,$(notdir 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 program_inputs = $(call objects,$(wildcard $(1).c $(1)/*.c)) $(PROGRAM_LIBRARY) \
                  $(OPENSSL_LIBRARY) $(LIBRARY)
+# $(call members,NAME,SOURCES): the objects of libNAME.a.
+members = $(if $(AMALGAMATED),$(BUILD)/obj/amalgamation/$(1).o,$(call objects,$(2)))
 
 # ---- Building ----
 
-.PHONY: all lib demo install uninstall dist clean help FORCE
+.PHONY: all lib demo install uninstall clean help FORCE
 .SUFFIXES:
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -82,6 +84,7 @@ SETTINGS := $(CURDIR) $(COMPILE) $(LINK) $(LDLIBS) $(AR) $(OPENSSL) $(OPENSSL_CF
 $(eval $(call remember,$(BUILD)/settings,SETTINGS))
 # So that a deleted source leaves its archive.
 ARCHIVED := $(sort $(LIBRARY_SOURCES) $(OPENSSL_SOURCES) $(PROGRAM_SUPPORT) $(TEST_SUPPORT_SOURCES))
+ARCHIVED += $(AMALGAMATED)
 $(eval $(call remember,$(BUILD)/archived,ARCHIVED))
 
 # Programs say <oklo/net/stream.h>, whatever the checkout is called.
@@ -101,7 +104,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(GENERATED)
 # Only what the public headers declare can leave a shared object: see reactor/linkage.h.
 $(call objects,$(LIBRARY_SOURCES)): VISIBILITY := -fvisibility=hidden
 
-$(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
+$(LIBRARY): $(call members,oklo,$(LIBRARY_SOURCES))
 $(PROGRAM_LIBRARY): $(call objects,$(PROGRAM_SUPPORT))
 $(BUILD)/lib/%.a: $(BUILD)/archived
 	$(call announce,AR)
@@ -131,28 +134,42 @@ clean: ## Delete everything that was built
 # ---- Packaging ----
 
 ROOT = $(DESTDIR)$(PREFIX)
+INSTALLED_HEADERS := $(filter-out $(if $(OPENSSL_LIBRARY),,net/openssl.h),$(PUBLIC_HEADERS))
+CMAKE_PACKAGE := $(BUILD)/package/oklo-config.cmake $(BUILD)/package/oklo-config-version.cmake
 
-install: $(LIBRARY) $(MAIN_PROGRAMS:%=$(BUILD)/bin/%) ## Install under DESTDIR and PREFIX
-	umask 022 && mkdir -p "$(ROOT)/bin" "$(ROOT)/lib/pkgconfig" \
-	    $(patsubst %,"$(ROOT)/include/oklo/%",$(sort $(dir $(PUBLIC_HEADERS))))
+# $(call install_headers,HEADERS,ROOT)
+install_headers = umask 022 && mkdir -p $(patsubst %,"$(2)/include/oklo/%",$(sort $(dir $(1)))) && \
+    for header in $(1); do install -m 644 $$header "$(2)/include/oklo/$$header" || exit; done
+
+# $(call install_pc,NAME,DESCRIPTION,REQUIRES,FLAGS)
+install_pc = umask 022 && printf '%s\n' 'prefix=$(PREFIX)' '' 'Name: $(1)' 'Version: $(VERSION)' \
+    'Description: $(2)' 'Requires: $(3)' 'Cflags: -I"$${prefix}/include"' \
+    'Libs: -L"$${prefix}/lib" -l$(1) $(4)' >"$(ROOT)/lib/pkgconfig/$(1).pc"
+
+install: lib $(MAIN_PROGRAMS:%=$(BUILD)/bin/%) $(CMAKE_PACKAGE) ## Install under DESTDIR and PREFIX
+	umask 022 && mkdir -p "$(ROOT)/bin" "$(ROOT)/lib/pkgconfig" "$(ROOT)/lib/cmake/oklo"
 	install -m 755 $(MAIN_PROGRAMS:%=$(BUILD)/bin/%) "$(ROOT)/bin"
-	install -m 644 $(LIBRARY) "$(ROOT)/lib"
-	for header in $(PUBLIC_HEADERS); do \
-	    install -m 644 $$header "$(ROOT)/include/oklo/$$header" || exit; done
-	umask 022 && printf '%s\n' 'prefix=$(PREFIX)' '' 'Name: oklo' 'Version: $(VERSION)' \
-	    'Description: A Reactor library with an HTTP/1.1 client and server' \
-	    'Cflags: -I"$${prefix}/include"' \
-	    'Libs: -L"$${prefix}/lib" -loklo -pthread $(DROP_UNUSED)' >"$(ROOT)/lib/pkgconfig/oklo.pc"
+	install -m 644 $(LIBRARY) $(OPENSSL_LIBRARY) "$(ROOT)/lib"
+	install -m 644 $(CMAKE_PACKAGE) "$(ROOT)/lib/cmake/oklo"
+	$(call install_headers,$(INSTALLED_HEADERS),$(ROOT))
+	$(call install_pc,oklo,A Reactor library with an HTTP/1.1 client and server,,-pthread $(DROP_UNUSED))
+ifdef OPENSSL_LIBRARY
+	$(call install_pc,oklo-openssl,TLS for oklo,oklo = $(VERSION) openssl >= 3)
+else
+	rm -f $(INSTALLED_FOR_OPENSSL)
+endif
 	$(SAY) INTO "$(ROOT)"
 
-uninstall: ## Remove what `make install` put there
-	rm -f $(MAIN_PROGRAMS:%="$(ROOT)/bin/%") "$(ROOT)/lib/liboklo.a" "$(ROOT)/lib/pkgconfig/oklo.pc"
-	rm -rf "$(ROOT)/include/oklo"
+# Left by an earlier version, these would be linked with an archive that they do not match.
+INSTALLED_FOR_OPENSSL = "$(ROOT)/lib/liboklo-openssl.a" "$(ROOT)/lib/pkgconfig/oklo-openssl.pc" \
+                        "$(ROOT)/include/oklo/net/openssl.h"
 
-dist: $(BUILD)/oklo-$(VERSION).tar.gz ## Make a source tarball of the last commit
-$(BUILD)/oklo-$(VERSION).tar.gz: FORCE
-	$(call announce,TAR)
-	git archive --prefix=oklo-$(VERSION)/ -o $@ HEAD
+uninstall: ## Remove what `make install` put there
+	rm -f $(MAIN_PROGRAMS:%="$(ROOT)/bin/%") "$(ROOT)/lib/liboklo.a" \
+	    "$(ROOT)/lib/pkgconfig/oklo.pc" $(INSTALLED_FOR_OPENSSL)
+	rm -rf "$(ROOT)/include/oklo" "$(ROOT)/lib/cmake/oklo"
+
+include .ci/package/package.mk
 
 # ---- The rest, each beside its subject ----
 

@@ -10,7 +10,8 @@ cross-%: FORCE
 	$(MAKE) --no-print-directory all BUILD=$(BUILD)/cross/$* \
 	    CC='$(ZIG) cc -target $*' AR='$(ZIG) ar' \
 	    CFLAGS='$(if $(filter $(EMULATED),$*),-O2,-O0) -g0 -fno-sanitize=undefined -Werror' \
-	    $(BUILD)/cross/$*/whole-library $(BUILD)/cross/$*/compare-vectors
+	    $(BUILD)/cross/$*/whole-library $(BUILD)/cross/$*/compare-vectors \
+	    $(BUILD)/cross/$*/two-files/app
 
 # A linker misses an absent function in code that it drops, so here all of the library is kept.
 $(eval $(call executable,$(BUILD)/whole-library,\
@@ -19,6 +20,12 @@ $(BUILD)/whole-library: DROP_UNUSED := $(subst --gc,--no-gc,$(filter %-sections,
 
 $(eval $(call executable,$(BUILD)/compare-vectors,\
     $(call objects,tests/packaging/compare_vectors.c) $(LIBRARY)))
+
+# With no flag that changes the code, in a folder that holds nothing else.
+$(BUILD)/two-files/app: tests/packaging/consumer.c $(AMALGAMATION)
+	$(call announce,CC)
+	cp $(filter %/oklo.c %/oklo.h,$^) $(@D) && sed 's|<oklo/.*>|"oklo.h"|' $< >$@.c
+	$(CC) -Wall -Wextra -Werror $@.c $(@D)/oklo.c -pthread -o $@
 
 # Scripts in place of the programs let the interop tests run them emulated.
 QEMU_BUILD := $(BUILD)/cross/qemu

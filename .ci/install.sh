@@ -8,7 +8,7 @@ tools=$1
 
 packages=(
     gcc g++ make git pkg-config clang clang-format clang-tidy libclang-rt-dev qemu-user valgrind
-    locales-all shellcheck python3 flake8 mypy
+    locales-all shellcheck python3 flake8 mypy cmake meson ninja-build gawk original-awk
     # Peers for the interop tests.
     curl iproute2 wrk nodejs nginx-light haproxy memcached nutcracker thrift-compiler python3-thrift
     prometheus chromium fonts-dejavu-core openssl libssl-dev libuv1-dev

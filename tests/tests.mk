@@ -19,14 +19,17 @@ SUITES ?= _test
 CHOSEN_TESTS := $(sort $(foreach source,$(TEST_SOURCES),$(foreach word,$(SUITES),\
                 $(if $(findstring $(word),$(source)),$(BUILD)/$(source:.c=)))))
 
-ifneq ($(findstring linux,$(MACHINE)),)
+LINUX := $(findstring linux,$(MACHINE))
+
+# The amalgamation is one object, in which no backend can be replaced.
+ifneq ($(if $(AMALGAMATED),,$(LINUX)),)
 BACKENDS ?= epoll poll kqueue
 # With these ahead of the library, the shipped kqueue backend runs on the emulation.
 KQUEUE_FLAGS := -DOKLO_HAVE_KQUEUE -Itests/kqueue
 KQUEUE_OBJECTS := $(BUILD)/obj/kqueue/backend.o $(BUILD)/obj/kqueue/kqueue.o \
                   $(call objects,$(filter-out %_test.c,$(wildcard tests/kqueue/*.c)))
 else
-BACKENDS ?= kqueue poll
+BACKENDS ?= $(if $(LINUX),epoll,kqueue) poll
 TESTS := $(filter-out $(BUILD)/tests/kqueue/%,$(TESTS))
 CHOSEN_TESTS := $(filter $(TESTS),$(CHOSEN_TESTS))
 endif
@@ -101,6 +104,8 @@ interop: all $(LIBUV_HOST) ## Test against curl, wrk, Node, nginx, HAProxy and o
 
 packaging: dist ## Install and link the last commit as a user would
 	bash tests/packaging/check.sh $(BUILD)/oklo-$(VERSION).tar.gz $(VERSION)
+	OKLO_TARBALL=$(BUILD)/oklo-$(VERSION).tar.gz PYTHONPATH=tests/interop \
+	    $(PYTHON) -B tests/packaging/manual_test.py
 
 released: $(LIBRARY) $(MAIN_PROGRAMS:%=$(BUILD)/bin/%) ## Build the last release's programs against this tree
 	rm -rf $(BUILD)/released

@@ -17,7 +17,7 @@ OPENSSL_SOURCES := $(wildcard net/openssl/*.c)
 ifeq ($(OPENSSL),1)
 OPENSSL_LIBRARY := $(BUILD)/lib/liboklo-openssl.a
 all lib: $(OPENSSL_LIBRARY)
-$(OPENSSL_LIBRARY): $(call objects,$(OPENSSL_SOURCES))
+$(OPENSSL_LIBRARY): $(call members,oklo-openssl,$(OPENSSL_SOURCES))
 else
 OPENSSL_CFLAGS :=
 OPENSSL_LIBS :=

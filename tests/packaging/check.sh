@@ -10,7 +10,7 @@ work=$(mktemp -d "${TMPDIR:-/tmp}/oklo packaging.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit
 
-unset MAKEFLAGS MAKELEVEL BUILD PREFIX DESTDIR
+unset MAKEFLAGS MAKELEVEL BUILD PREFIX DESTDIR OPENSSL AMALGAMATED
 export CFLAGS=-O0 LC_ALL=C
 unpacked=$work/oklo-$version
 library=$unpacked/build/lib/liboklo.a
@@ -33,6 +33,16 @@ consume_installed() {
     export PKG_CONFIG_LIBDIR=$1/lib/pkgconfig
     test "$(pkg-config --modversion oklo)" = "$version"
     eval "consume $(pkg-config --cflags --libs oklo)"
+}
+
+# Configures, in the folder `project`, a consumer that gives find_package the arguments after PREFIX.
+find_with_cmake() {
+    mkdir -p project
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.19)' 'project(app CXX)' \
+        "find_package(oklo ${*:2} REQUIRED PATHS \"$work/$1\" NO_DEFAULT_PATH)" \
+        'add_executable(app app.cpp)' 'target_link_libraries(app oklo::oklo)' >project/CMakeLists.txt
+    cp "$sources/consumer.c" project/app.cpp
+    cmake -S project -B project/build -U oklo_DIR
 }
 
 # The global symbols that these objects or programs define, or need.
@@ -61,6 +71,22 @@ check_tarball_installs_through_destdir() {
         "final place/bin/$program" --help
     done
     consume_installed "$work/final place"
+}
+
+check_cmake_package_can_be_moved() {
+    cp -R 'final place' 'other place'
+    find_with_cmake 'other place' "$version" EXACT COMPONENTS openssl
+    cmake --build project/build --verbose >commands
+    grep -q 'other place/lib/liboklo.a' commands
+    test "$(timeout 60 project/build/app)" = "$version $version"
+}
+
+check_cmake_package_knows_its_version() {
+    find_with_cmake 'other place' "0...$version"
+    for wanted in "$version.1" 99 "0...<$version"; do
+        find_with_cmake 'other place' "$wanted" 2>said || true
+        grep -q 'considered but not accepted' said
+    done
 }
 
 check_installed_headers_need_no_private_one() {
@@ -106,18 +132,35 @@ check_uninstall_removes_only_its_own() {
 
 check_vendored_clone_works_without_installing() {
     git clone --quiet "$checkout" vendor/oklo
-    make -s -j2 -C vendor/oklo lib
+    make -s -j2 -C vendor/oklo lib OPENSSL=0
     consume -Ivendor vendor/oklo/build/lib/liboklo.a -pthread
 }
 
 check_clone_installs() {
-    make -s -j2 -C vendor/oklo install PREFIX="$work/prefix"
+    make -s -j2 -C vendor/oklo install OPENSSL=0 PREFIX="$work/prefix"
     consume_installed "$work/prefix"
     git -C vendor/oklo status --porcelain | none
 }
 
+check_without_openssl_nothing_of_it_is_installed_or_linked() {
+    find prefix -name '*openssl*' | none
+    readelf --dynamic prefix/bin/* >dynamic
+    sed -n '/libssl/p' dynamic | none
+    find_with_cmake prefix
+    find_with_cmake prefix COMPONENTS openssl 2>said || true
+    grep -q 'oklo::openssl is not installed' said
+}
+
+check_nothing_needs_openssl_where_it_is_not_found() {
+    export PKG_CONFIG_LIBDIR=$work
+    make --dry-run -C vendor/oklo all demo test BUILD=fresh CHECK_LIBS=-lcheck >plan
+    grep -q -- '-c reactor/timer.c' plan
+    sed -En '/-lssl|-c [^ ]*openssl\//p' plan | none
+}
+
 check_make_rebuilds_what_changed_and_no_more() {
     cd vendor/oklo
+    export OPENSSL=0
     make --question lib
     make --dry-run lib CPPFLAGS=-DCHANGED >plan
     grep -q -- '-c reactor/timer.c' plan
@@ -125,6 +168,25 @@ check_make_rebuilds_what_changed_and_no_more() {
     make --dry-run lib >plan
     grep -q -- '-c http/wire/parser.c' plan
     { grep -- '-c reactor/' plan || true; } | none
+}
+
+check_every_awk_makes_the_amalgamation_of_the_tarball() {
+    for awk in mawk 'gawk --posix' original-awk; do
+        rm -rf vendor/oklo/build/amalgamation
+        make -s -j2 -C vendor/oklo amalgamation OPENSSL=0 AWK="$awk"
+        diff -r vendor/oklo/build/amalgamation "$unpacked/amalgamation"
+    done
+}
+
+check_joined_sources_keep_their_own_names_and_lines() {
+    cp -R "$sources/clashes" .
+    cd clashes
+    touch oklo.h
+    cc first.c second.c -o apart
+    ./apart >expected
+    awk -f "$unpacked/.ci/package/amalgamate.awk" first.c second.c >joined.c
+    cc -Wall -Wextra -Werror joined.c -o joined
+    ./joined | diff expected -
 }
 
 check_library_is_position_independent_and_needs_only_libc() {
