@@ -21,11 +21,11 @@ $(BUILD)/whole-library: DROP_UNUSED := $(subst --gc,--no-gc,$(filter %-sections,
 $(eval $(call executable,$(BUILD)/compare-vectors,\
     $(call objects,tests/packaging/compare_vectors.c) $(LIBRARY)))
 
-# With no flag that changes the code, in a folder that holds nothing else.
+# In a folder that holds nothing else. The first flags only undo zig's slow defaults.
 $(BUILD)/two-files/app: tests/packaging/consumer.c $(AMALGAMATION)
 	$(call announce,CC)
 	cp $(filter %/oklo.c %/oklo.h,$^) $(@D) && sed 's|<oklo/.*>|"oklo.h"|' $< >$@.c
-	$(CC) -Wall -Wextra -Werror $@.c $(@D)/oklo.c -pthread -o $@
+	$(CC) -O0 -g0 -fno-sanitize=undefined -Wall -Wextra -Werror $@.c $(@D)/oklo.c -pthread -o $@
 
 # Scripts in place of the programs let the interop tests run them emulated.
 QEMU_BUILD := $(BUILD)/cross/qemu

@@ -97,9 +97,12 @@ check_installed_headers_need_no_private_one() {
 
 # Each is copied to a folder of its own, so that no relative include can reach the rest.
 check_examples_and_tutorial_build_when_copied_out() {
-    local source flags
-    eval "flags=($(PKG_CONFIG_LIBDIR='final place/lib/pkgconfig' pkg-config --cflags --libs oklo))"
+    local source package flags
+    export PKG_CONFIG_PATH='final place/lib/pkgconfig'
     for source in "$unpacked"/docs/{examples,tutorial}/*.c; do
+        package=oklo
+        [[ $source != */https-*.c ]] || package=oklo-openssl
+        eval "flags=($(pkg-config --cflags --libs $package))"
         rm -rf copied && mkdir copied
         cp "$source" copied/main.c
         [[ $source = */examples/* ]] || cp "$unpacked/docs/tutorial/tutorial.h" copied
