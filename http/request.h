@@ -60,9 +60,12 @@ typedef struct oklo_http_events {
     /* oklo_http_is_full was true, and no longer is. */
     void (*on_drain)(oklo_http_request *request, void *context);
     /* The exchange has failed: the client has gone, its body is bad, its deadline has passed, or
-     * the server is closing. It is the last event. The request must still be finished, here or
+     * a drain's grace is over. It is the last event. The request must still be finished, here or
      * later. */
     void (*on_abort)(oklo_http_request *request, int reason, void *context);
+    /* The server is draining, so a response with no end of its own should end. It comes once, also
+     * if the drain began before these events were set. */
+    void (*on_closing)(oklo_http_request *request, void *context);
 } oklo_http_events;
 
 /* `events` is borrowed until the request is finished. */

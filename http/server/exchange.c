@@ -101,7 +101,8 @@ void oklo_exchange_hand_over(oklo_http_exchange *exchange, const oklo_stream_han
                              void *context) {
     oklo_http_connection *connection = exchange->connection;
     oklo_stream_set_handler(detach(exchange), handler, context);
-    oklo_server_forget_connection(exchange->server, connection, 0);
+    if (handler->group != &exchange->server->connections.group)
+        oklo_server_forget_connection(exchange->server, connection, 0);
 }
 
 static OKLO_NOINLINE void keep_waiting(oklo_http_exchange *exchange) {
@@ -110,6 +111,8 @@ static OKLO_NOINLINE void keep_waiting(oklo_http_exchange *exchange) {
     if (!exchange->attached)
         oklo_stream_set_handler(exchange->stream, &server->busy_handler, exchange);
     exchange->attached = true;
+    if (oklo_exchange_closing_is_pending(exchange))
+        oklo_task_defer(server->loop, &exchange->deferred, oklo_exchange_on_deferred);
     if (exchange->reading.stage == OKLO_READING_HEAD)
         oklo_stream_set_deadline(exchange->stream, oklo_time_add(exchange->request.started_at,
                                                                  server->options.head_timeout));

@@ -191,10 +191,16 @@ static size_t advance(oklo_http_exchange *exchange, const char *data, size_t siz
 void oklo_exchange_on_deferred(oklo_loop *loop, oklo_task *task) {
     (void)loop;
     oklo_http_exchange *exchange = OKLO_CONTAINER_OF(task, oklo_http_exchange, deferred);
-    if (exchange->error)
+    if (exchange->error) {
         fail_and_update(exchange, 0, exchange->error);
-    else
-        advance(exchange, "", 0);
+        return;
+    }
+    exchange->in_callback = true;
+    if (oklo_exchange_closing_is_pending(exchange)) {
+        exchange->handler.told_of_closing = true;
+        exchange->handler.events->on_closing(&exchange->request, exchange->handler.context);
+    }
+    advance(exchange, "", 0);
 }
 
 static void on_deadline(oklo_loop *loop, oklo_timer *timer) {

@@ -33,6 +33,24 @@ int oklo_server_add_observer(oklo_http_server *server, oklo_http_observer *obser
 /* Adds whole field lines of the library's own to the response, unchecked. */
 int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
 
+/* For a stream that leaves HTTP and stays the server's. It serves one server, and may be freed in
+ * the on_close of its last stream. */
+typedef struct oklo_upgrade_handler {
+    oklo_stream_handler stream; /* The server sets `group` and `on_close`. */
+    void (*on_close)(oklo_stream *stream, int reason, void *context);
+    /* The server has begun to drain, and will abort the stream after the grace. Optional. */
+    void (*on_closing)(oklo_stream *stream, void *context);
+    /* What the owner has charged to stream.group for input that is not yet whole. Optional. */
+    size_t (*memory_of)(const void *context);
+} oklo_upgrade_handler;
+
+/* As oklo_http_upgrade, but until it closes the stream counts against the server's limits, holds up
+ * its drain, and is open to its observers. The stream must keep this handler. It may have to give
+ * way while it holds input or output, but never for being quiet.
+ * Also: -ECANCELED, and the client gets 503, if the server is closing. */
+int oklo_request_upgrade(oklo_http_request *request, const char *protocol,
+                         oklo_upgrade_handler *handler, void *context, oklo_stream **stream);
+
 /* Whether the request is known to have begun arriving before this turn of the loop. */
 bool oklo_request_predates_turn(const oklo_http_request *request);
 

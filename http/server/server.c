@@ -16,6 +16,14 @@ static bool is_idle(const oklo_http_server *server, const oklo_stream *stream) {
     return oklo_stream_handler_of(stream) == &server->idle_handler;
 }
 
+static const oklo_upgrade_handler *upgrade_handler_of(const oklo_http_server *server,
+                                                      const oklo_stream *stream) {
+    const oklo_stream_handler *handler = oklo_stream_handler_of(stream);
+    if (is_idle(server, stream) || handler == &server->busy_handler)
+        return NULL;
+    return OKLO_CONTAINER_OF(handler, oklo_upgrade_handler, stream);
+}
+
 /* ---- Connections ---- */
 
 static void observe_connection(oklo_http_server *server, oklo_stream *stream) {
@@ -51,13 +59,20 @@ void oklo_server_forget_connection(oklo_http_server *server, oklo_http_connectio
     oklo_connections_forget(&server->connections);
 }
 
-/* An exchange pauses its stream whenever it wants nothing of the client. */
+/* An exchange pauses its stream whenever it wants nothing of the client. After an upgrade, the
+ * client owes only the rest of a message that it has begun. */
 static oklo_connection_state state_of(oklo_connections *connections, oklo_stream *stream) {
     if (is_idle(server_of(connections), stream))
         return (oklo_connection_state){0};
-    const oklo_http_exchange *exchange = oklo_stream_context(stream);
-    return (oklo_connection_state){.memory = exchange->charged,
-                                   .is_working = oklo_stream_is_paused(stream)};
+    const oklo_upgrade_handler *upgraded = upgrade_handler_of(server_of(connections), stream);
+    const void *context = oklo_stream_context(stream);
+    oklo_connection_state state = {.is_working = oklo_stream_is_paused(stream)};
+    if (!upgraded)
+        state.memory = ((const oklo_http_exchange *)context)->charged;
+    else if (upgraded->memory_of)
+        state.memory = upgraded->memory_of(context);
+    state.is_working |= upgraded && !state.memory && !oklo_stream_memory(stream);
+    return state;
 }
 
 /* ---- Closing ---- */
@@ -81,14 +96,21 @@ static void free_server(oklo_resource *resource) {
     oklo_resource_detach(resource);
     oklo_connections_stop(&server->connections);
     oklo_router_free(server->loop, &server->router);
+    oklo_table_free(server->loop, &server->upgraded);
     oklo_buffer_free(server->loop, &server->preamble.text);
     oklo_loop_free(server->loop, server);
 }
 
-/* One whose next request has already arrived is left to answer it. */
-static void close_if_idle(oklo_stream *stream, void *connections) {
+/* An idle one whose next request has already arrived is left to answer it. */
+static void drain(oklo_stream *stream, void *connections) {
+    const oklo_upgrade_handler *upgraded = upgrade_handler_of(server_of(connections), stream);
+    void *context = oklo_stream_context(stream);
     if (is_idle(server_of(connections), stream))
         oklo_stream_close_if_quiet(stream);
+    else if (upgraded && upgraded->on_closing)
+        upgraded->on_closing(stream, context);
+    else if (!upgraded && oklo_exchange_closing_is_pending(context))
+        oklo_exchange_update(context);
 }
 
 static void cut_off(oklo_stream *stream, void *connections) {
@@ -135,7 +157,7 @@ static const oklo_resource_type server_type = {.cancel = cancel_server, .free = 
 
 static const oklo_connections_type connections_type = {.on_accept = on_accept,
                                                        .state_of = state_of,
-                                                       .drain = close_if_idle,
+                                                       .drain = drain,
                                                        .cut_off = cut_off,
                                                        .on_empty = on_empty};
 

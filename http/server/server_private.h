@@ -43,6 +43,8 @@ struct oklo_http_server {
      * While an exchange waits for anything, the stream is busy and the context is that. */
     oklo_stream_handler idle_handler, busy_handler;
 
+    oklo_table upgraded; /* Where an upgraded stream finds its oklo_http_connection, if any. */
+
     oklo_spares spares; /* Exchanges. */
     oklo_link orphans; /* Exchanges that have failed, and that their handlers have yet to finish. */
 
@@ -76,7 +78,7 @@ typedef struct oklo_exchange_handler {
     void *context;    /* For the events. */
     bool has_request; /* It has been given the request, and may still use it. */
     bool finished;
-    bool told_of_abort;
+    bool told_of_abort, told_of_closing;
 } oklo_exchange_handler;
 
 typedef struct oklo_exchange_response {
@@ -134,6 +136,12 @@ static inline bool oklo_exchange_abort_is_pending(const oklo_http_exchange *exch
            exchange->handler.events && exchange->handler.events->on_abort;
 }
 
+static inline bool oklo_exchange_closing_is_pending(const oklo_http_exchange *exchange) {
+    return oklo_connections_are_closing(&exchange->server->connections) &&
+           exchange->handler.has_request && !exchange->handler.told_of_closing &&
+           exchange->handler.events && exchange->handler.events->on_closing;
+}
+
 /* server.c */
 void oklo_server_forget_connection(oklo_http_server *server, oklo_http_connection *connection,
                                    int reason);
@@ -141,7 +149,8 @@ void oklo_server_forget_connection(oklo_http_server *server, oklo_http_connectio
 /* exchange.c. Updating does whatever the state now calls for, and may free the exchange. */
 oklo_http_exchange *oklo_exchange_create(oklo_http_server *server);
 void oklo_exchange_update(oklo_http_exchange *exchange);
-/* After an upgrade: the stream leaves the server, for that handler. */
+/* After an upgrade: the stream goes to that handler, and leaves the server unless it is in its
+ * group. */
 void oklo_exchange_hand_over(oklo_http_exchange *exchange, const oklo_stream_handler *handler,
                              void *context);
 void oklo_exchange_free(oklo_http_exchange *exchange);
