@@ -44,6 +44,9 @@ typedef struct oklo_http_response {
     uint64_t bytes_received; /* Of the body. */
     bool sent;               /* Some of the request may have reached a server. */
     oklo_http_timings timings;
+    /* After a 101, the connection, with any bytes that followed the head. It has left the pool.
+     * Take it with oklo_stream_set_handler, or it is closed when on_done returns. */
+    oklo_stream *stream;
 } oklo_http_response;
 
 /* Runs exactly once for each fetch, which is freed when it returns. A 2xx with no error means that
@@ -74,6 +77,9 @@ typedef struct oklo_http_fetch_options {
     bool no_redirects;       /* Deliver a redirect as the response. */
     const char *unix_socket; /* The path of a socket to connect to, in place of the URL's host. */
     oklo_time deadline;      /* A moment on the loop's clock, queueing included. Default: none. */
+    /* One protocol to switch to, for a request without a body. A 101 for it goes straight to
+     * on_done. Any other 101 is -EPROTO, and any other status an ordinary response. */
+    const char *upgrade;
 } oklo_http_fetch_options;
 
 /* `options` may be NULL. Errors: -ENOMEM, -ECANCELED during teardown; OKLO_EFIELD for the user

@@ -68,6 +68,9 @@ void oklo_pool_release(oklo_lease *lease);
  * more from either. Call it from the stream's on_close too. Harmless on a lease that is over. */
 void oklo_pool_discard(oklo_lease *lease);
 
+/* Ends a lease that has a connection, which leaves the pool and is the caller's to close. */
+oklo_stream *oklo_pool_take(oklo_lease *lease);
+
 /* Whether it has a connection or is making one, rather than waiting for room or over. */
 static inline bool oklo_lease_has_place(const oklo_lease *lease) {
     return lease->connection != NULL;

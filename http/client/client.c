@@ -30,6 +30,7 @@ static void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, size_t kept) {
     clear(loop, &fetch->request.fields, kept);
     clear(loop, &fetch->request.body, kept);
     clear(loop, &fetch->request.socket, kept);
+    clear(loop, &fetch->request.upgrade, kept);
 }
 
 static void free_reader(oklo_loop *loop, void *spare) {
@@ -131,6 +132,7 @@ oklo_http_fetch *oklo_client_take_fetch(oklo_http_client *client) {
     if (!fetch)
         return NULL;
     fetch->response.sent = false;
+    fetch->response.stream = NULL;
     fetch->response.timings = (oklo_http_timings){0};
     fetch->client = client;
     oklo_client_hold(client);

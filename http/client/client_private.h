@@ -75,7 +75,8 @@ typedef struct oklo_fetch_request {
     oklo_buffer url_text; /* A string, without userinfo. */
     oklo_buffer fields;   /* The caller's, as lines ready to send. */
     oklo_buffer body;
-    oklo_buffer socket; /* The string "unix:PATH", or empty. */
+    oklo_buffer socket;  /* The string "unix:PATH", or empty. */
+    oklo_buffer upgrade; /* The protocol to switch to, or empty. */
     oklo_url url;
     oklo_slice method;
     char method_text[OKLO_HTTP_METHOD_SIZE];
@@ -176,11 +177,22 @@ int oklo_fetch_acquire(oklo_http_fetch *fetch);
 /* Sends the request on the leased connection, or first asks for a tunnel. */
 void oklo_fetch_use_connection(oklo_http_fetch *fetch);
 
-/* Puts the transport under the connection, and sends the request. */
+/* Puts any transport under the connection, and sends the request. */
 void oklo_fetch_secure(oklo_http_fetch *fetch);
 
 static inline bool oklo_fetch_uses_proxy(const oklo_http_fetch *fetch) {
     return fetch->client->proxy_port && !fetch->request.socket.size;
+}
+
+/* A proxy that reads a request drops its Upgrade field, so such a request needs a tunnel too. */
+static inline bool oklo_fetch_uses_tunnel(const oklo_http_fetch *fetch) {
+    return oklo_fetch_uses_proxy(fetch) &&
+           (fetch->request.url.secure || fetch->request.upgrade.size);
+}
+
+/* The pool cannot tell such a connection from one to the proxy itself, so it serves one request. */
+static inline bool oklo_fetch_uses_plain_tunnel(const oklo_http_fetch *fetch) {
+    return oklo_fetch_uses_tunnel(fetch) && !fetch->request.url.secure;
 }
 
 /* ---- fetch_request.c ---- */

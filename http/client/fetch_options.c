@@ -160,6 +160,13 @@ static int copy_socket(oklo_http_fetch *fetch, const char *path) {
     return oklo_address_parse(&address, fetch->request.socket.data, 0);
 }
 
+static int copy_upgrade(oklo_http_fetch *fetch, oklo_slice protocol) {
+    if (!oklo_http_is_protocol(protocol) || fetch->request.body_length)
+        return -EINVAL;
+    return oklo_buffer_append(fetch->client->loop, &fetch->request.upgrade, protocol.data,
+                              protocol.size);
+}
+
 static int copy_request_line(oklo_http_fetch *fetch, const oklo_http_fetch_options *options) {
     size_t url_size = strlen(options->url);
     if (url_size > OKLO_URL_LIMIT)
@@ -215,6 +222,8 @@ int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_option
         error = raw ? copy_raw(fetch, options->url, raw) : copy_request_line(fetch, options);
     if (!error && options->unix_socket)
         error = copy_socket(fetch, options->unix_socket);
+    if (!error && options->upgrade)
+        error = copy_upgrade(fetch, oklo_slice_of(options->upgrade));
     if (!error && options->body.size)
         error = oklo_buffer_append(loop, &request->body, options->body.data, options->body.size);
     return error;

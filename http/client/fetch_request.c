@@ -119,12 +119,15 @@ bool oklo_http_fetch_is_full(const oklo_http_fetch *fetch) {
 
 /* ---- The head ---- */
 
+static const char upgrade_lines[] = "Connection: upgrade\r\nUpgrade: ";
+
 static size_t head_room(const oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
     size_t fixed = sizeof " http:// HTTP/1.1\r\nHost: \r\nAccept: */*\r\nContent-Length: \r\n\r\n";
-    return fixed + OKLO_NUMBER_SIZE + fetch->request.method.size +
-           2 * fetch->request.url.authority.size + oklo_url_target_size(&fetch->request.url) +
-           client->user_agent.size + client->proxy_authorization.size + fetch->request.fields.size;
+    return fixed + sizeof upgrade_lines + fetch->request.upgrade.size + OKLO_NUMBER_SIZE +
+           fetch->request.method.size + 2 * fetch->request.url.authority.size +
+           oklo_url_target_size(&fetch->request.url) + client->user_agent.size +
+           client->proxy_authorization.size + fetch->request.fields.size;
 }
 
 static char *put_request_line(char *out, const oklo_http_fetch *fetch, bool to_proxy) {
@@ -152,6 +155,11 @@ static char *put_fields(char *out, const oklo_http_fetch *fetch, bool to_proxy) 
         out = oklo_put_text(out, "Accept: */*\r\n");
     if (to_proxy && !(given & OKLO_FETCH_PROXY_AUTHORIZATION))
         out = oklo_put(out, client->proxy_authorization.data, client->proxy_authorization.size);
+    if (fetch->request.upgrade.size) {
+        out = oklo_put_text(out, upgrade_lines);
+        out =
+            oklo_put_text(oklo_put_slice(out, oklo_buffer_slice(&fetch->request.upgrade)), "\r\n");
+    }
     return oklo_put(out, fetch->request.fields.data, fetch->request.fields.size);
 }
 
@@ -176,8 +184,8 @@ static bool is_for_proxy(oklo_slice name) {
 
 void oklo_fetch_send_request(oklo_http_fetch *fetch) {
     oklo_stream *stream = fetch->lease.stream;
-    bool to_proxy = oklo_fetch_uses_proxy(fetch) && !fetch->request.url.secure;
-    bool in_tunnel = oklo_fetch_uses_proxy(fetch) && fetch->request.url.secure;
+    bool in_tunnel = oklo_fetch_uses_tunnel(fetch);
+    bool to_proxy = oklo_fetch_uses_proxy(fetch) && !in_tunnel;
     if (in_tunnel) /* The origin would read the proxy's password. */
         oklo_fetch_drop_fields(fetch, is_for_proxy);
     fetch->attempt.state = OKLO_FETCH_AWAITING;

@@ -11,7 +11,12 @@
 enum { MAX_INTERIM_RESPONSES = 256 };
 
 /* The functions here return one of these, or an error. */
-enum { GO_ON, WAIT, DETACHED /* The fetch has left the stream, and may have been freed. */ };
+enum {
+    GO_ON,
+    WAIT,
+    DETACHED, /* The fetch has left the stream, and may have been freed. */
+    UPGRADED  /* Likewise, and the rest of the input is for the stream's new owner. */
+};
 
 /* ---- Folded values (RFC 9112 5.2) ---- */
 
@@ -59,7 +64,8 @@ static bool is_reusable(const oklo_http_fetch *fetch, oklo_slice rest) {
     return parser->done && parser->head.keep_alive && !rest.size &&
            !fetch->attempt.has_extra_input && !fetch->request.wants_close &&
            oklo_fetch_is_written(fetch) && !oklo_stream_unsent(stream) &&
-           oklo_stream_is_writable(stream) && !is_signed_in(fetch);
+           oklo_stream_is_writable(stream) && !is_signed_in(fetch) &&
+           !oklo_fetch_uses_plain_tunnel(fetch);
 }
 
 static void end_attempt(oklo_http_fetch *fetch, oklo_slice rest) {
@@ -186,10 +192,10 @@ static int keep_head(oklo_http_fetch *fetch, oklo_slice head) {
     return 0;
 }
 
-/* A TLS server does not speak first, so any bytes after this head are the proxy's, and an error. */
+/* The origin does not speak first, so any bytes after this head are the proxy's, and an error. */
 static int take_tunnel_head(oklo_http_fetch *fetch, oklo_slice rest) {
     int status = fetch->attempt.reader->parser.head.status;
-    if (status >= 300 || rest.size) {
+    if (status / 100 != 2 || rest.size) {
         fetch->response.status = status;
         return OKLO_EPROXY;
     }
@@ -197,6 +203,22 @@ static int take_tunnel_head(oklo_http_fetch *fetch, oklo_slice rest) {
     oklo_fetch_end_phase(fetch, &fetch->response.timings.connect);
     oklo_fetch_secure(fetch);
     return DETACHED;
+}
+
+/* What follows a 101 is not HTTP. */
+static int switch_protocols(oklo_http_fetch *fetch) {
+    static const oklo_stream_handler unclaimed = {0};
+    oklo_http_fields fields = fetch->response.fields;
+    oklo_slice asked = oklo_buffer_slice(&fetch->request.upgrade);
+    if (!asked.size || !oklo_slice_equals_nocase(oklo_http_fields_get(fields, "upgrade"), asked) ||
+        !oklo_http_fields_have_token(fields, "connection", oklo_slice_of("upgrade")))
+        return -EPROTO;
+    oklo_stream *stream = fetch->response.stream = oklo_pool_take(&fetch->lease);
+    oklo_stream_set_handler(stream, &unclaimed, NULL);
+    oklo_fetch_finish(fetch, 0);
+    if (oklo_stream_handler_of(stream) == &unclaimed)
+        oklo_stream_close(stream);
+    return UPGRADED;
 }
 
 static int take_head(oklo_http_fetch *fetch, oklo_slice rest) {
@@ -213,6 +235,8 @@ static int take_head(oklo_http_fetch *fetch, oklo_slice rest) {
     response->fields = head->fields;
     response->content_length = head->content_length;
 
+    if (head->status == 101)
+        return switch_protocols(fetch);
     if (head->status >= 300) {
         /* A server that accepts a request may answer while it reads. Any other wants no more. */
         if (attempt->upload == OKLO_UPLOAD_OPEN)
@@ -252,10 +276,8 @@ static int read_head(oklo_http_fetch *fetch, oklo_slice *input, oklo_slice *text
             return used ? (int)used : wait_for_head(fetch);
         *text = oklo_slice_make(input->data, (size_t)used);
         oklo_slice_skip(input, (size_t)used);
-        if (parser->head.status >= 200)
+        if (parser->head.status >= 200 || parser->head.status == 101)
             return tunnelling ? take_tunnel_head(fetch, *input) : take_head(fetch, *input);
-        if (parser->head.status == 101) /* What follows is not HTTP. */
-            return -EPROTO;
         if (++fetch->attempt.interim_responses > MAX_INTERIM_RESPONSES)
             return OKLO_EHEAD_TOO_LARGE;
     }
@@ -287,7 +309,7 @@ size_t oklo_fetch_on_data(oklo_stream *stream, const char *data, size_t size, vo
     }
     if (outcome < 0)
         oklo_fetch_finish(fetch, outcome);
-    return outcome == WAIT ? size - input.size : size;
+    return outcome == WAIT || outcome == UPGRADED ? size - input.size : size;
 }
 
 void *oklo_http_fetch_session(const oklo_http_fetch *fetch) {

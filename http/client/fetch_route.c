@@ -31,6 +31,7 @@ int oklo_fetch_acquire(oklo_http_fetch *fetch) {
     else
         *oklo_put_slice(host, url->host) = '\0';
     fetch->lease.label = url->secure && !endpoint.transport ? origin_of(url, label) : NULL;
+    fetch->lease.fresh |= oklo_fetch_uses_plain_tunnel(fetch);
     int error = oklo_pool_acquire(client->pool, &fetch->lease, &endpoint);
     fetch->lease.label = NULL; /* The pool has copied it. */
     return error;
@@ -39,7 +40,8 @@ int oklo_fetch_acquire(oklo_http_fetch *fetch) {
 void oklo_fetch_secure(oklo_http_fetch *fetch) {
     char host[OKLO_HOST_SIZE];
     *oklo_put_slice(host, fetch->request.url.host) = '\0';
-    int error = oklo_stream_set_transport(fetch->lease.stream, fetch->client->options.tls, host);
+    const oklo_transport *tls = fetch->request.url.secure ? fetch->client->options.tls : NULL;
+    int error = tls ? oklo_stream_set_transport(fetch->lease.stream, tls, host) : 0;
     if (error)
         oklo_fetch_fail_later(fetch, error);
     else
@@ -66,10 +68,10 @@ static void ask_for_tunnel(oklo_http_fetch *fetch) {
 }
 
 void oklo_fetch_use_connection(oklo_http_fetch *fetch) {
-    if (!fetch->request.url.secure || oklo_stream_has_transport(fetch->lease.stream))
-        oklo_fetch_send_request(fetch);
-    else if (oklo_fetch_uses_proxy(fetch))
+    if (oklo_fetch_uses_tunnel(fetch) && !oklo_stream_has_transport(fetch->lease.stream))
         ask_for_tunnel(fetch);
-    else
+    else if (fetch->request.url.secure && !oklo_stream_has_transport(fetch->lease.stream))
         oklo_fetch_secure(fetch);
+    else
+        oklo_fetch_send_request(fetch);
 }

@@ -39,6 +39,13 @@ static inline unsigned oklo_http_method_index(oklo_slice method) {
     return index;
 }
 
+/* Whether it is one item of an Upgrade field: "name" or "name/version" (RFC 9110 7.8). */
+static inline bool oklo_http_is_protocol(oklo_slice text) {
+    oklo_slice version = text;
+    oklo_slice name = oklo_slice_cut(&version, '/');
+    return oklo_http_is_token(name) && (name.size == text.size || oklo_http_is_token(version));
+}
+
 /* ---- Dates (RFC 9110 5.6.7) ---- */
 
 enum { OKLO_HTTP_DATE_SIZE = sizeof "Sun, 06 Nov 1994 08:49:37 GMT" - 1 };

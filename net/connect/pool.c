@@ -63,7 +63,7 @@ static pool_host *drop(pool_connection *connection) {
     } else {
         pool->usage.connecting--;
     }
-    if (connection->stream)
+    if (connection->stream && !connection->is_taken)
         oklo_stream_discard(connection->stream);
     if (connection->connector)
         oklo_connector_stop(connection->connector);
@@ -374,6 +374,13 @@ void oklo_pool_discard(oklo_lease *lease) {
     }
     lease->connection = NULL;
     lease->stream = NULL;
+}
+
+oklo_stream *oklo_pool_take(oklo_lease *lease) {
+    oklo_stream *stream = lease->stream;
+    lease->connection->is_taken = true;
+    oklo_pool_discard(lease);
+    return stream;
 }
 
 oklo_pool_usage oklo_pool_usage_of(const oklo_pool *pool) {

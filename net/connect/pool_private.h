@@ -29,6 +29,7 @@ typedef struct oklo_pool_connection {
     oklo_time idle_since;
     uint64_t released_in_turn; /* 0 if outside any. */
     unsigned leases_while_full;
+    bool is_taken; /* Its borrower keeps the stream. */
 } pool_connection;
 
 struct oklo_pool {
