@@ -19,7 +19,7 @@ $(eval $(call executable,$(BUILD)/whole-library,\
 $(BUILD)/whole-library: DROP_UNUSED := $(subst --gc,--no-gc,$(filter %-sections,$(DROP_UNUSED)))
 
 $(eval $(call executable,$(BUILD)/compare-vectors,\
-    $(call objects,tests/packaging/compare_vectors.c) $(LIBRARY)))
+    $(call objects,tests/packaging/compare_vectors.c tests/support/net/vector_checks.c) $(LIBRARY)))
 
 # In a folder that holds nothing else. The first flags only undo zig's slow defaults.
 $(BUILD)/two-files/app: tests/packaging/consumer.c $(AMALGAMATION)
@@ -29,7 +29,7 @@ $(BUILD)/two-files/app: tests/packaging/consumer.c $(AMALGAMATION)
 
 # Scripts in place of the programs let the interop tests run them emulated.
 QEMU_BUILD := $(BUILD)/cross/qemu
-qemu: cross-$(EMULATED) ## Run the NEON parser and the programs for aarch64 under qemu
+qemu: cross-$(EMULATED) ## Run the NEON paths and the programs for aarch64 under qemu
 	mkdir -p $(QEMU_BUILD)/bin
 	for path in compare-vectors $(MAIN_PROGRAMS:%=bin/%); do \
 	    printf '#!/bin/sh\nexec qemu-aarch64 "$${0%%%s}../$(EMULATED)/%s" "$$@"\n' $$path $$path \

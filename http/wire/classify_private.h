@@ -3,6 +3,7 @@
 #ifndef OKLO_HTTP_WIRE_CLASSIFY_PRIVATE_H
 #define OKLO_HTTP_WIRE_CLASSIFY_PRIVATE_H
 
+#include "../../net/text/vector_private.h"
 #include "parser_private.h"
 #include "syntax_private.h"
 
@@ -29,10 +30,6 @@ static inline uint32_t oklo_controls_portable(const char *window) {
 
 #ifdef __x86_64__
 #include <immintrin.h>
-
-#define OKLO_AVX2 __attribute__((target("avx2,bmi,bmi2")))
-
-bool oklo_processor_has_avx2(void);
 
 /* Kept in another file, or the compiler would build each anew in registers at every use. */
 typedef struct oklo_vector_constants {

@@ -25,16 +25,6 @@ static size_t decode(const char *text, size_t size, uint32_t *code) {
     return *code < minimum[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
-bool oklo_text_is_utf8(oklo_slice text) {
-    uint32_t code;
-    for (size_t at = 0, length; at < text.size; at += length) {
-        length = decode(text.data + at, text.size - at, &code);
-        if (!length)
-            return false;
-    }
-    return true;
-}
-
 /* C0 and C1, the line and paragraph separators, and the codes that reorder a line. */
 static bool is_control(uint32_t code) {
     return code < ' ' || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||

@@ -1,6 +1,8 @@
 /* Compares this processor's vector paths in the parser with the portable one, without Check, so
  * that it can be cross-compiled. Each byte value is put at each place in some heads, which end
- * against a page that cannot be read. */
+ * against a page that cannot be read. Masking and the UTF-8 check are compared too. */
+#include "../support/net/vector_checks.h"
+
 #include <oklo/http/wire/parser_private.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -94,6 +96,13 @@ int main(void) {
         for (size_t i = 0; i < sizeof heads / sizeof *heads; i++)
             ++*(agrees(vector, heads[i], pages + page) ? &passed : &failed);
     }
+    bool has_vector_parser = passed || failed;
+    for (int is_in_place = 0; is_in_place < 2; is_in_place++)
+        ++*(test_masking_agrees(is_in_place) ? &passed : &failed);
+    for (int i = 0; i < TEST_UTF8_SAMPLES; i++)
+        ++*(test_utf8_sample_agrees(i) ? &passed : &failed);
+    for (int i = 0; i < TEST_UTF8_SETTINGS; i++)
+        ++*(test_utf8_pairs_agree(i) ? &passed : &failed);
     printf("%d passed, %d failed\n", passed, failed);
-    return failed || !passed;
+    return failed || !has_vector_parser;
 }
