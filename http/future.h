@@ -11,7 +11,7 @@
 
 OKLO_BEGIN_DECLS
 
-/* Both bodies are whole: with any callback in `options` it fails with -EINVAL. */
+/* Both bodies are whole: with any callback or an upgrade in `options` it fails with -EINVAL. */
 oklo_future *oklo_http_fetch_future(oklo_http_client *client,
                                     const oklo_http_fetch_options *options);
 

@@ -5,6 +5,7 @@
 #ifndef OKLO_HTTP_MESSAGE_H
 #define OKLO_HTTP_MESSAGE_H
 
+#include "../net/stream.h"
 #include "../reactor/future.h"
 #include "pipe.h"
 
@@ -27,6 +28,12 @@ typedef struct oklo_http_message {
 
     /* For a request that a route has made, the server's own: for its peer, route and parameters. */
     const struct oklo_http_request *incoming;
+
+    /* The protocol that a request without a body asks for, or that a 101 has switched to. A caller
+     * may set a request's, to a string that outlasts the call. */
+    const char *upgrade;
+    /* A 101's connection, or NULL if that has failed. The message closes it unless it is taken. */
+    oklo_stream *stream;
 } oklo_http_message;
 
 /* Errors: -ENOMEM; -EINVAL for a method that is no token, or a target that is empty or has a space
@@ -62,6 +69,10 @@ int oklo_http_message_append(oklo_http_message *message, oklo_slice piece);
 
 /* Makes `rest` the caller's, to read or close, and so lets it outlive the message. */
 oklo_http_pipe *oklo_http_message_take_rest(oklo_http_message *message);
+
+/* Makes `stream` the caller's, as oklo_stream_set_handler does. NULL if there is none. */
+oklo_stream *oklo_http_message_take_stream(oklo_http_message *reply,
+                                           const oklo_stream_handler *handler, void *context);
 
 /* Reads any `rest` into `body`, and succeeds with no value. It borrows the message meanwhile.
  * Errors: OKLO_EBODY_TOO_LARGE past `limit`; those of the pipe. */

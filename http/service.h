@@ -62,7 +62,8 @@ int oklo_http_route_service(oklo_http_server *server, const char *method, const 
 
 /* The same for every method, as a reverse proxy: it adds itself to each request's Via, and the
  * client's address to X-Forwarded-For, and replaces X-Forwarded-Proto with "http" or "https".
- * Call it before the loop runs. */
+ * It passes on upgrades such as WebSocket, but none that carries HTTP. Call it before the loop
+ * runs. */
 int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_service *service);
 
 OKLO_END_DECLS

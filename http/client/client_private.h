@@ -161,8 +161,6 @@ int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_option
 /* Parses url_text, and moves any userinfo from there to an Authorization field. */
 int oklo_fetch_adopt_url(oklo_http_fetch *fetch);
 
-bool oklo_fetch_starts_with_nocase(oklo_slice text, const char *start);
-
 void oklo_fetch_drop_fields(oklo_http_fetch *fetch, bool (*is_dropped)(oklo_slice name));
 
 /* Appends the line of a field with that name. Errors: OKLO_EESCAPE in the userinfo; -ENOMEM. */

@@ -29,11 +29,6 @@ int oklo_client_append_credentials(oklo_loop *loop, oklo_buffer *lines, const ch
     return 0;
 }
 
-bool oklo_fetch_starts_with_nocase(oklo_slice text, const char *start) {
-    return oklo_slice_is_nocase(oklo_slice_make(text.data, OKLO_MIN(text.size, strlen(start))),
-                                start);
-}
-
 /* Some schemes sign in the connection (RFC 4559 6). Servers are lax about how they are written, so
  * the start of a name is enough, anywhere in a list. */
 static unsigned kind_of_credentials(oklo_slice list) {
@@ -46,7 +41,7 @@ static unsigned kind_of_credentials(oklo_slice list) {
         oklo_slice_cut(&token, ' ');
         bool opens = token.size >= strlen(opening) && !memcmp(token.data, opening, strlen(opening));
         for (size_t i = 0; i < OKLO_COUNT(schemes); i++)
-            if (oklo_fetch_starts_with_nocase(item, schemes[i]))
+            if (oklo_slice_starts_with_nocase(item, schemes[i]))
                 kind |= opens ? OKLO_FETCH_NTLM_OPENING : OKLO_FETCH_SIGN_IN;
     }
     return kind;

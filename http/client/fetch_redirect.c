@@ -18,7 +18,7 @@ oklo_slice oklo_fetch_redirect_location(const oklo_http_fetch *fetch) {
 }
 
 static bool is_about_content(oklo_slice name) {
-    return oklo_fetch_starts_with_nocase(name, "content-") ||
+    return oklo_slice_starts_with_nocase(name, "content-") ||
            oklo_slice_is_nocase(name, "digest") || oklo_slice_is_nocase(name, "expect") ||
            oklo_slice_is_nocase(name, "last-modified");
 }

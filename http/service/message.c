@@ -3,6 +3,7 @@
 #include "service_private.h"
 
 #include "../../net/buffer.h"
+#include "../../net/stream/stream_private.h"
 #include "../../reactor/resource_private.h"
 #include "../../reactor/support/spares_private.h"
 #include "../wire/wire_private.h"
@@ -153,6 +154,8 @@ void oklo_http_message_free(oklo_loop *loop, void *message) {
     message_block *block = block_of(message);
     message_hub *hub = block->hub;
     oklo_http_pipe_close(block->message.rest);
+    if (block->message.stream)
+        oklo_stream_discard(block->message.stream);
     oklo_list_remove(&block->link);
     free_extensions(block);
     if (block->body.capacity > MAX_KEPT_BODY)
@@ -251,4 +254,36 @@ oklo_http_pipe *oklo_http_message_take_rest(oklo_http_message *message) {
     message->rest = NULL;
     message->spent |= rest != NULL;
     return rest;
+}
+
+/* ---- Upgrades ---- */
+
+int oklo_message_set_upgrade(oklo_http_message *message, oklo_slice protocol) {
+    char *text = oklo_message_allocate(message, protocol.size + 1);
+    if (!text)
+        return -ENOMEM;
+    *oklo_put_slice(text, protocol) = '\0';
+    message->upgrade = text;
+    return 0;
+}
+
+static void on_stream_close(oklo_stream *stream, int reason, void *reply) {
+    (void)stream, (void)reason;
+    ((oklo_http_message *)reply)->stream = NULL;
+}
+
+void oklo_message_hold_stream(oklo_http_message *reply, oklo_stream *stream) {
+    static const oklo_stream_handler held = {.on_close = on_stream_close};
+    reply->stream = stream;
+    oklo_stream_set_handler(stream, &held, reply);
+    oklo_stream_pause(stream);
+}
+
+oklo_stream *oklo_http_message_take_stream(oklo_http_message *reply,
+                                           const oklo_stream_handler *handler, void *context) {
+    oklo_stream *stream = reply->stream;
+    reply->stream = NULL;
+    if (stream)
+        oklo_stream_set_handler(stream, handler, context);
+    return stream;
 }

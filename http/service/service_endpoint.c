@@ -185,11 +185,23 @@ static void end_download(endpoint_call *call, const oklo_http_response *response
     oklo_http_message_free(loop, holder);
 }
 
+static int take_upgrade(endpoint_call *call, const oklo_http_response *response) {
+    int error = take_head(call, response);
+    if (!error)
+        error = oklo_message_set_upgrade(call->reply,
+                                         oklo_http_fields_get(response->fields, "upgrade"));
+    if (!error)
+        oklo_message_hold_stream(call->reply, response->stream);
+    return error;
+}
+
 /* ---- A call's life ---- */
 
 static void on_done(const oklo_http_response *response, int error, void *context) {
     endpoint_call *call = context;
     close_upload(call);
+    if (response->stream)
+        error = take_upgrade(call, response);
     if (call->download)
         end_download(call, response, error);
     if (call->promise && error)
@@ -230,7 +242,8 @@ static int start_fetch(endpoint_call *call, const oklo_context *context) {
                                        .context = call,
                                        .no_redirects = true,
                                        .unix_socket = endpoint->unix_socket,
-                                       .deadline = context->deadline};
+                                       .deadline = context->deadline,
+                                       .upgrade = request->upgrade};
     return oklo_fetch_start(&call->fetch, endpoint->client, &options, &raw);
 }
 

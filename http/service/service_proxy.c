@@ -61,20 +61,23 @@ static int add_scheme(oklo_http_message *message) {
                                                       : oklo_slice_of("http"));
 }
 
-static int add_forwarding(oklo_http_message *message) {
+static int prepare(oklo_http_message *message) {
     const char *via = message->incoming->head->minor_version ? "1.1 oklo" : "1.0 oklo";
     int error = add(message, "Via", oklo_slice_of(via));
     if (!error)
         error = add_client(message);
+    if (!error && message->incoming->head->wants_upgrade && !message->length)
+        error = oklo_tunnel_ask(message);
     return error ? error : add_scheme(message);
 }
 
 static void handle(oklo_http_request *request, void *service) {
+    static const oklo_proxy_hooks hooks = {prepare, oklo_tunnel_open};
     /* Our own client would refuse so long a method, and that would count against a backend. */
     if (request->head->method.size > OKLO_HTTP_METHOD_SIZE)
         oklo_http_respond_text(request, 501, NULL);
     else
-        oklo_request_give_to_service(request, service, add_forwarding);
+        oklo_request_give_to_service(request, service, &hooks);
 }
 
 int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_service *service) {

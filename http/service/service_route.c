@@ -9,6 +9,7 @@
 typedef struct route_call {
     oklo_http_request *request;
     oklo_service *service;
+    const oklo_proxy_hooks *proxy;
     oklo_http_message *message;
     oklo_task start;     /* Waiting while the body that came with the head is collected. */
     oklo_future *future; /* NULL before the call, and once it has settled. */
@@ -134,6 +135,7 @@ static void stream_reply(route_call *call, oklo_http_message *reply, uint64_t le
 }
 
 static void send_reply(route_call *call, oklo_http_message *reply) {
+    const oklo_proxy_hooks *proxy = call->proxy; /* Detaching frees the call. */
     bool describes_body = !reply->body.size && oklo_slice_is(call->message->method, "HEAD");
     int error = 0;
     for (size_t i = 0; i < reply->fields.count && !error; i++)
@@ -141,10 +143,18 @@ static void send_reply(route_call *call, oklo_http_message *reply) {
                                            reply->fields.items[i].value);
     if (error)
         oklo_http_abort(detach(call));
+    else if (reply->status == 101)
+        proxy->upgrade(detach(call), reply);
     else if (reply->rest || describes_body || is_uploading(call, reply->status))
         stream_reply(call, reply, length_of(reply, describes_body));
     else
         oklo_http_respond(detach(call), reply->status, NULL, reply->body.data, reply->body.size);
+}
+
+static bool can_send(const route_call *call, const oklo_http_message *reply) {
+    if (reply->status == 101)
+        return call->proxy && reply->stream;
+    return !reply->spent && reply->status >= 200 && reply->status <= 599;
 }
 
 static void on_reply(oklo_loop *loop, oklo_result *result, void *context) {
@@ -154,7 +164,7 @@ static void on_reply(oklo_loop *loop, oklo_result *result, void *context) {
     call->future = NULL;
     if (result->error)
         fail(call, result->error);
-    else if (!reply || reply->spent || reply->status < 200 || reply->status > 599)
+    else if (!reply || !can_send(call, reply))
         fail(call, -EPROTO);
     else
         send_reply(call, reply);
@@ -251,18 +261,19 @@ static int make_message(oklo_http_message **message, const oklo_http_request *re
 }
 
 void oklo_request_give_to_service(oklo_http_request *request, oklo_service *service,
-                                  int (*prepare)(oklo_http_message *message)) {
+                                  const oklo_proxy_hooks *proxy) {
     oklo_http_message *message;
     int error = make_message(&message, request);
-    if (!error && prepare)
-        error = prepare(message);
+    if (!error && proxy)
+        error = proxy->prepare(message);
     route_call *call = error ? NULL : oklo_message_allocate(message, sizeof *call);
     if (!call) {
         oklo_http_message_free(request->loop, message);
         oklo_http_respond_text(request, error && error != -ENOMEM ? 400 : 503, NULL);
         return;
     }
-    *call = (route_call){.request = request, .service = service, .message = message};
+    *call =
+        (route_call){.request = request, .service = service, .proxy = proxy, .message = message};
     bool body_is_coming = message->length && !request->head->expects_continue;
     oklo_http_set_events(request, body_is_coming ? &with_body : &without_body, call);
     if (message->length)

@@ -5,6 +5,7 @@
 #include "../../net/buffer.h"
 #include "../../net/stream.h"
 #include "../../net/text/text_private.h"
+#include "../../reactor/support/compiler_private.h"
 #include "../field.h"
 
 #include <time.h>
@@ -37,6 +38,13 @@ static inline unsigned oklo_http_method_index(oklo_slice method) {
            !oklo_slice_is(method, oklo_http_method_name(index, "")))
         index++;
     return index;
+}
+
+/* ---- Names ---- */
+
+static inline bool oklo_slice_starts_with_nocase(oklo_slice text, const char *start) {
+    return oklo_slice_is_nocase(oklo_slice_make(text.data, OKLO_MIN(text.size, strlen(start))),
+                                start);
 }
 
 /* Whether it is one item of an Upgrade field: "name" or "name/version" (RFC 9110 7.8). */

@@ -156,12 +156,33 @@ TEST(a_tunnel_is_secured_and_kept_for_its_origin) {
 }
 END_TEST
 
+TEST_EACH(an_upgrade_gets_a_tunnel_of_its_own, 0, 2) {
+    open_with_proxy();
+    start_fetch(&fetch, .url = "http://one.invalid/");
+    int pooled = test_take_request();
+    test_answer_hello(pooled, &fetch);
+    start_fetch(&fetch, .url = _i ? "https://one.invalid/" : "http://one.invalid/", .upgrade = "A");
+    int peer = test_origin_accept(&origin);
+    assert_contains(test_peer_read_head(peer),
+                    _i ? "CONNECT one.invalid:443 " : "CONNECT one.invalid:80 ");
+    test_peer_send(peer, "HTTP/1.1 200 \r\n\r\n");
+    const char *head = test_peer_read_head(peer);
+    assert_contains(head, _i ? "<one.invalid>GET / " : "GET / ");
+    assert_contains(head, _i ? "UPGRADE: A\r\n" : "Upgrade: A\r\n");
+    assert_lacks(head, "YT"); /* The proxy's password. */
+    test_answer_hello(peer, &fetch);
+    ck_assert_uint_eq(test_idle_connections(), _i ? 2 : 1);
+    test_origins_close();
+}
+END_TEST
+
 static const struct {
     const char *answer;
     int open_error, error, status;
 } failed_tunnels[] = {
     {"HTTP/1.1 407 \r\nContent-Length: 9\r\n\r\n", 0, OKLO_EPROXY, 407},
     {"HTTP/1.1 302 \r\nLocation: /\r\n\r\n", 0, OKLO_EPROXY, 302},
+    {"HTTP/1.1 101 \r\n\r\n", 0, OKLO_EPROXY, 101},
     {"HTTP/1.1 200 \r\n\r\n" OK_HELLO, 0, OKLO_EPROXY, 200},
     {"HTTP/1.1 200 \r\n\r\n", OKLO_ETRANSPORT, OKLO_ETRANSPORT, 0},
     {"HTTP/1.1 2", 0, OKLO_ERESPONSE_TIMEOUT, 0},
