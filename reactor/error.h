@@ -71,7 +71,10 @@ enum {
     /* Balancers and sharders. */
     OKLO_ENO_ENDPOINT,
     OKLO_ENOT_SHARDABLE,
-    OKLO_ESHARD_UNAVAILABLE
+    OKLO_ESHARD_UNAVAILABLE,
+
+    /* WebSocket. */
+    OKLO_EWEBSOCKET
 };
 
 /* Whether the peer's certificate was at fault, whichever check it failed. */

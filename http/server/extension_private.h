@@ -37,6 +37,9 @@ int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
  * the on_close of its last stream. */
 typedef struct oklo_upgrade_handler {
     oklo_stream_handler stream; /* The server sets `group` and `on_close`. */
+    /* The last step of an upgrade that a route's handler makes before it returns. The request can
+     * still be read, and still knows its peer. Optional. */
+    void (*on_open)(oklo_stream *stream, const oklo_http_request *request, void *context);
     void (*on_close)(oklo_stream *stream, int reason, void *context);
     /* The server has begun to drain, and will abort the stream after the grace. Optional. */
     void (*on_closing)(oklo_stream *stream, void *context);

@@ -61,7 +61,12 @@ int oklo_request_upgrade(oklo_http_request *request, const char *protocol,
     handler->stream.group = &server->connections.group;
     handler->stream.on_close = on_close;
     error = oklo_http_upgrade(request, protocol, &handler->stream, context, stream);
-    if (error)
+    if (error) {
         take_record(server, recorded);
+    } else if (handler->on_open) {
+        exchange->stream = *stream;
+        handler->on_open(*stream, request, context);
+        exchange->stream = NULL;
+    }
     return error;
 }

@@ -59,6 +59,7 @@ const char *oklo_strerror(int error) {
         MESSAGE(OKLO_ENO_ENDPOINT, "No endpoint to call");
         MESSAGE(OKLO_ENOT_SHARDABLE, "Request has no shard key");
         MESSAGE(OKLO_ESHARD_UNAVAILABLE, "Shard is not available");
+        MESSAGE(OKLO_EWEBSOCKET, "The server did not agree to the WebSocket");
     default:
         return strerror((int)-(unsigned)error);
     }

@@ -1,0 +1,55 @@
+/* The head of a WebSocket frame (RFC 6455 5.2). Nothing here allocates or does I/O. */
+#ifndef OKLO_HTTP_WEBSOCKET_FRAME_PRIVATE_H
+#define OKLO_HTTP_WEBSOCKET_FRAME_PRIVATE_H
+
+#include "../../net/text/encoding_private.h"
+
+enum {
+    OKLO_OPCODE_CONTINUATION = 0,
+    OKLO_OPCODE_TEXT = 1,
+    OKLO_OPCODE_BINARY = 2,
+    OKLO_OPCODE_CLOSE = 8, /* From here up they are control frames. */
+    OKLO_OPCODE_PING = 9,
+    OKLO_OPCODE_PONG = 10
+};
+
+enum {
+    OKLO_WEBSOCKET_FINAL = 0x80,  /* In the first byte. */
+    OKLO_WEBSOCKET_MASKED = 0x80, /* In the second, whose other bits are the size, or say... */
+    OKLO_WEBSOCKET_SIZE_16 = 126, /* ...that it is in the next two bytes, */
+    OKLO_WEBSOCKET_SIZE_64 = 127, /* ...or in the next eight. */
+    OKLO_WEBSOCKET_MAX_HEAD = 14,
+    OKLO_WEBSOCKET_MAX_CONTROL = 125
+};
+
+typedef struct oklo_websocket_frame {
+    size_t size; /* Of the payload. */
+    uint32_t mask;
+    int opcode;
+    bool is_final;
+} oklo_websocket_frame;
+
+/* What the next frame must be like. */
+typedef struct oklo_websocket_rules {
+    size_t room; /* For the payload of a data frame. */
+    bool is_masked, in_message;
+} oklo_websocket_rules;
+
+/* Returns the size of the head at the start of the input, or 0 if more must come.
+ * Errors: OKLO_EFRAME, or OKLO_EFRAME_TOO_LARGE for a payload that there is no room for. */
+int oklo_websocket_parse_head(oklo_slice input, oklo_websocket_rules rules,
+                              oklo_websocket_frame *frame);
+
+/* Writes the head of a final frame with no mask, and returns its end. */
+static inline char *oklo_websocket_put_head(char *out, int opcode, uint64_t size) {
+    *out++ = (char)(OKLO_WEBSOCKET_FINAL | opcode);
+    if (size >= OKLO_WEBSOCKET_SIZE_16) {
+        *out++ = size > UINT16_MAX ? OKLO_WEBSOCKET_SIZE_64 : OKLO_WEBSOCKET_SIZE_16;
+        for (int shift = size > UINT16_MAX ? 56 : 8; shift; shift -= 8)
+            *out++ = (char)(size >> shift);
+    }
+    *out++ = (char)size;
+    return out;
+}
+
+#endif
