@@ -80,6 +80,10 @@ uint64_t oklo_loop_turn(const oklo_loop *loop) {
     return loop->in_turn ? loop->turn : 0;
 }
 
+uint64_t oklo_loop_turns_begun(const oklo_loop *loop) {
+    return loop->turn;
+}
+
 oklo_time oklo_loop_last_turn_length(const oklo_loop *loop) {
     return loop->stalls.turn_length;
 }

@@ -30,6 +30,9 @@ typedef void oklo_observer_destructor(oklo_loop *loop, oklo_http_observer *obser
 int oklo_server_add_observer(oklo_http_server *server, oklo_http_observer *observer,
                              oklo_observer_destructor *destroy);
 
+/* The connection, or NULL once the exchange has left it. */
+oklo_stream *oklo_request_stream(const oklo_http_request *request);
+
 /* Adds whole field lines of the library's own to the response, unchecked. */
 int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
 

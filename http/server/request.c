@@ -73,6 +73,10 @@ void oklo_request_save(oklo_http_exchange *exchange) {
 
 /* ---- Reading ---- */
 
+oklo_stream *oklo_request_stream(const oklo_http_request *request) {
+    return oklo_exchange_of(request)->stream;
+}
+
 void *oklo_http_session(const oklo_http_request *request) {
     const oklo_stream *stream = oklo_exchange_of(request)->stream;
     return stream ? oklo_stream_session(stream) : NULL;

@@ -50,6 +50,15 @@ char *oklo_text_escape(char *out, oklo_slice text, oklo_text_style style) {
     return out;
 }
 
+char *oklo_put_mended(char *out, oklo_slice text) {
+    uint32_t code;
+    for (size_t at = 0, length; at < text.size; at += length ? length : 1) {
+        length = decode(text.data + at, text.size - at, &code);
+        out = length ? oklo_put(out, text.data + at, length) : oklo_put_text(out, "\xef\xbf\xbd");
+    }
+    return out;
+}
+
 /* Writes it without an exponent, or returns NULL if that takes more than nine places or, for a
  * fraction, the fifteen digits that are sure to read back the same. */
 static char *put_decimal(char *out, double number) {

@@ -63,6 +63,10 @@ static inline char *oklo_put_text(char *out, const char *text) {
     return oklo_put(out, text, strlen(text));
 }
 
+/* Each byte that is not part of valid UTF-8 becomes U+FFFD, which takes this many. */
+enum { OKLO_TEXT_MEND_GROWTH = 3 };
+char *oklo_put_mended(char *out, oklo_slice text);
+
 static inline char *oklo_put_escape(char *out, char byte) {
     static const char digits[] = "0123456789ABCDEF";
     return oklo_put(out, (char[]){'%', digits[(unsigned char)byte / 16], digits[byte & 15]}, 3);
