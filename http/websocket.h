@@ -5,6 +5,7 @@
 #ifndef OKLO_HTTP_WEBSOCKET_H
 #define OKLO_HTTP_WEBSOCKET_H
 
+#include "broadcast.h"
 #include "client.h"
 #include "server.h"
 
@@ -79,6 +80,10 @@ void oklo_websocket_resume(oklo_websocket *websocket);
  * connecting. `reason` may be NULL. Errors: -EINVAL for a code that cannot be sent, or a reason
  * that is not UTF-8 of at most 123 bytes; it closes all the same, with 1011. */
 int oklo_websocket_close(oklo_websocket *websocket, int code, const char *reason);
+
+/* As oklo_sse_join and oklo_sse_leave. Also: -EINVAL on a client, which masks each frame anew. */
+int oklo_websocket_join(oklo_websocket *websocket, oklo_broadcast *group);
+void oklo_websocket_leave(oklo_websocket *websocket, oklo_broadcast *group);
 
 /* Replaces the context that its callbacks get. */
 void oklo_websocket_set_context(oklo_websocket *websocket, void *context);
