@@ -27,6 +27,8 @@ typedef struct oklo_http_request {
     int status;                          /* Of the response, or 0 before it has begun. */
     uint64_t bytes_received, bytes_sent; /* Of the two bodies, so far. */
     void *trace;                         /* For a tracing observer to set. It starts as NULL. */
+    void
+        *user; /* For a guard to set, and a handler to read. It starts as NULL, and is not freed. */
 } oklo_http_request;
 
 typedef void oklo_http_handler(oklo_http_request *request, void *context);

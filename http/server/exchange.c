@@ -111,7 +111,7 @@ static OKLO_NOINLINE void keep_waiting(oklo_http_exchange *exchange) {
     if (!exchange->attached)
         oklo_stream_set_handler(exchange->stream, &server->busy_handler, exchange);
     exchange->attached = true;
-    if (oklo_exchange_closing_is_pending(exchange))
+    if (exchange->handler.is_passed || oklo_exchange_closing_is_pending(exchange))
         oklo_task_defer(server->loop, &exchange->deferred, oklo_exchange_on_deferred);
     if (exchange->reading.stage == OKLO_READING_HEAD)
         oklo_stream_set_deadline(exchange->stream, oklo_time_add(exchange->request.started_at,

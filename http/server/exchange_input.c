@@ -87,6 +87,17 @@ static OKLO_INLINE void call_handler(oklo_http_exchange *exchange) {
         answer_unrouted(&exchange->request, exchange->server);
 }
 
+static OKLO_INLINE void begin_route(oklo_http_exchange *exchange) {
+    const oklo_http_head *head = &exchange->parser.head;
+    if (exchange->reading.stage != OKLO_READING_WHOLE_BODY)
+        call_handler(exchange);
+    else if (head->framing == OKLO_HTTP_SIZED &&
+             head->content_length > exchange->server->options.max_body)
+        refuse(exchange, OKLO_EBODY_TOO_LARGE);
+    else if (exchange->reading.continue_pending)
+        oklo_response_continue(exchange);
+}
+
 static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t size) {
     oklo_http_server *server = exchange->server;
     const oklo_http_head *head = &exchange->parser.head;
@@ -109,13 +120,8 @@ static size_t read_head(oklo_http_exchange *exchange, const char *data, size_t s
                                   : OKLO_READING_STREAMED_BODY;
     if (exchange->connection && tell_observers(exchange))
         return (size_t)used;
-
-    if (exchange->reading.stage == OKLO_READING_STREAMED_BODY)
-        call_handler(exchange);
-    else if (head->framing == OKLO_HTTP_SIZED && head->content_length > server->options.max_body)
-        refuse(exchange, OKLO_EBODY_TOO_LARGE);
-    else if (exchange->reading.continue_pending)
-        oklo_response_continue(exchange);
+    if (OKLO_LIKELY(!server->guards) || server->run_guards(exchange))
+        begin_route(exchange);
     return (size_t)used;
 }
 
@@ -200,6 +206,8 @@ void oklo_exchange_on_deferred(oklo_loop *loop, oklo_task *task) {
         exchange->handler.told_of_closing = true;
         exchange->handler.events->on_closing(&exchange->request, exchange->handler.context);
     }
+    if (exchange->handler.is_passed && exchange->server->run_guards(exchange))
+        begin_route(exchange);
     advance(exchange, "", 0);
 }
 
@@ -230,6 +238,7 @@ static oklo_http_exchange *begin_exchange(oklo_http_server *server) {
     request->body = oklo_slice_make("", 0);
     request->trailers.count = 0;
     request->route = NULL;
+    request->user = NULL;
     request->started_at = oklo_loop_now(server->loop);
     request->status = 0;
     request->bytes_received = request->bytes_sent = 0;

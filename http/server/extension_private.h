@@ -57,6 +57,11 @@ typedef struct oklo_upgrade_handler {
 int oklo_request_upgrade(oklo_http_request *request, const char *protocol,
                          oklo_upgrade_handler *handler, void *context, oklo_stream **stream);
 
+/* For a route that is about to answer with what another path names. Returns true if that path has
+ * guards which the request has not passed. The request is then theirs, and if they pass it, the
+ * route's handler gets it afresh. */
+bool oklo_request_guard_as(oklo_http_request *request, oklo_slice path);
+
 /* Whether the request is known to have begun arriving before this turn of the loop. */
 bool oklo_request_predates_turn(const oklo_http_request *request);
 

@@ -110,6 +110,7 @@ void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *ev
     exchange->handler.events = events;
     exchange->handler.context = context;
     if (events && (events->on_body || events->on_body_end)) {
+        exchange->handler.is_guard = false; /* What it takes of the body, the route would lack. */
         oklo_response_continue(exchange);
         if (exchange->reading.stage == OKLO_READING_DONE && exchange->handler.route &&
             !(exchange->handler.route->action.flags & OKLO_ROUTE_STREAMS) &&

@@ -249,8 +249,8 @@ void oklo_response_fail(oklo_http_exchange *exchange, int status, int error) {
         char buffer[128];
         oklo_slice text = as_line(buffer, sizeof buffer,
                                   status == 500 ? oklo_http_reason(status) : oklo_strerror(error));
-        exchange->response_fields.size = 0;
-        exchange->response.single_fields = 0;
+        exchange->response_fields.size = exchange->response.guard_size;
+        exchange->response.single_fields = exchange->response.guard_singles;
         write_head(exchange, status, plain_text, text.size,
                    oklo_slice_make(text.data, exchange->reading.began_as_head ? 0 : text.size));
     } else if (only_close_ends_it) {

@@ -37,11 +37,15 @@ static uint16_t single_bit(oklo_slice name) {
 }
 
 /* Removes the first line with that name. */
-static void remove_line(oklo_buffer *lines, oklo_slice name) {
+static void remove_line(oklo_http_exchange *exchange, oklo_slice name, uint16_t bit) {
+    oklo_buffer *lines = &exchange->response_fields;
     for (oklo_slice rest = oklo_buffer_slice(lines); rest.size;) {
         size_t start = lines->size - rest.size;
         oklo_slice line = oklo_slice_cut(&rest, '\n');
         if (oklo_slice_equals_nocase(oklo_slice_cut(&line, ':'), name)) {
+            if (exchange->response.guard_singles & bit)
+                exchange->response.guard_size -= (uint32_t)(lines->size - start - rest.size);
+            exchange->response.guard_singles &= (uint16_t)~bit;
             memmove(lines->data + start, rest.data, rest.size);
             lines->size = start + rest.size;
             return;
@@ -65,7 +69,7 @@ int oklo_http_add_field_slices(oklo_http_request *request, oklo_slice name, oklo
         return OKLO_EHEAD_TOO_LARGE;
     uint16_t bit = single_bit(name);
     if (exchange->response.single_fields & bit)
-        remove_line(fields, name);
+        remove_line(exchange, name, bit);
     if (oklo_http_append_line(request->loop, fields, field))
         return -ENOMEM;
     exchange->response.single_fields |= bit;

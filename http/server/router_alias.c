@@ -36,3 +36,8 @@ const char *oklo_request_route_for(const oklo_http_request *request, const char 
                                     &oklo_exchange_of(request)->server->router.root, path);
     return route ? route->pattern : NULL;
 }
+
+bool oklo_request_guard_as(oklo_http_request *request, oklo_slice path) {
+    oklo_http_exchange *exchange = oklo_exchange_of(request);
+    return exchange->server->guards && exchange->server->guard_as(exchange, path);
+}

@@ -93,6 +93,8 @@ static void free_server(oklo_resource *resource) {
             entry->destroy(server->loop, entry->observer);
         oklo_loop_free(server->loop, entry);
     }
+    for (oklo_guard *guard; (guard = server->guards); oklo_loop_free(server->loop, guard))
+        server->guards = guard->next;
     oklo_resource_detach(resource);
     oklo_connections_stop(&server->connections);
     oklo_router_free(server->loop, &server->router);

@@ -29,6 +29,14 @@ typedef struct oklo_observer_entry {
     struct oklo_observer_entry *next;
 } oklo_observer_entry;
 
+typedef struct oklo_guard {
+    struct oklo_guard *next;
+    uint64_t bit;
+    oklo_http_handler *handler;
+    void *context;
+    char pattern[];
+} oklo_guard;
+
 struct oklo_http_server {
     oklo_resource resource;
     oklo_loop *loop;
@@ -36,6 +44,10 @@ struct oklo_http_server {
     oklo_connections connections;
     oklo_router router;
     oklo_observer_entry *observers;
+    oklo_guard *guards;
+    /* These come with the first guard, so that a server with none does not link them. */
+    bool (*run_guards)(oklo_http_exchange *exchange); /* Returns whether the route may begin. */
+    bool (*guard_as)(oklo_http_exchange *exchange, oklo_slice path);
     oklo_http_preamble preamble;
     bool records_connections; /* Each has an oklo_http_connection. */
 
@@ -75,15 +87,20 @@ typedef struct oklo_exchange_reading {
 typedef struct oklo_exchange_handler {
     const oklo_route *route;
     const oklo_http_events *events;
-    void *context;    /* For the events. */
+    void *context; /* For the events. */
+    uint64_t guards_due, guards_asked;
+    bool is_guard;    /* A guard has the request, and may pass it. */
+    bool is_passed;   /* No one has it, until run_guards goes on. */
     bool has_request; /* It has been given the request, and may still use it. */
     bool finished;
     bool told_of_abort, told_of_closing;
 } oklo_exchange_handler;
 
 typedef struct oklo_exchange_response {
-    uint64_t unwritten;       /* Of the declared length. */
-    uint32_t discarded;       /* Of what was written to a response that has no body. */
+    uint64_t unwritten;  /* Of the declared length. */
+    uint32_t discarded;  /* Of what was written to a response that has no body. */
+    uint32_t guard_size; /* The fields begin with this much from guards, which a failure keeps. */
+    uint16_t guard_singles;   /* The bits of single_fields for those. */
     uint16_t single_fields;   /* A bit for each that has been added; see response_fields.c. */
     unsigned char sent_ahead; /* How many bytes of the status line have gone as probes. */
     bool chunked, sends_body;
@@ -162,6 +179,12 @@ void oklo_exchange_on_deferred(oklo_loop *loop, oklo_task *task);
 /* exchange_probe.c. Pausing stops the reading, and sets a timeout at which to probe. */
 void oklo_exchange_pause(oklo_http_exchange *exchange);
 void oklo_exchange_probe(oklo_http_exchange *exchange);
+
+/* guard_match.c */
+bool oklo_guard_covers(const char *pattern, oklo_slice path);
+/* Whether a server that decodes twice, takes overlong UTF-8 or applies NFKC could find dots or
+ * separators that we do not, and so arrive anywhere. */
+bool oklo_path_could_lead_anywhere(oklo_slice path);
 
 /* request.c. Saving copies what is still borrowed from the stream, or ends the stream. */
 void oklo_request_save(oklo_http_exchange *exchange);

@@ -49,7 +49,8 @@ static void echo_drain(oklo_http_request *request, void *context) {
 }
 
 static void serve_duplex(oklo_http_request *request, void *context) {
-    static const oklo_http_events events = {echo_piece, echo_end, echo_drain, NULL};
+    static const oklo_http_events events = {
+        .on_body = echo_piece, .on_body_end = echo_end, .on_drain = echo_drain};
     oklo_http_set_events(request, &events, context);
     assert_ok(oklo_http_begin(request, 200, NULL, OKLO_HTTP_UNKNOWN_LENGTH));
 }

@@ -36,7 +36,8 @@ static void on_abort(oklo_http_request *request, int reason, void *context) {
     parked.reason = reason;
 }
 
-const oklo_http_events parked_body_events = {on_body, on_body_end, on_drain, on_abort};
+const oklo_http_events parked_body_events = {
+    .on_body = on_body, .on_body_end = on_body_end, .on_drain = on_drain, .on_abort = on_abort};
 
 void server_park(oklo_http_request *request, void *context) {
     static const oklo_http_events events = {.on_drain = on_drain, .on_abort = on_abort};
