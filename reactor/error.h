@@ -74,7 +74,13 @@ enum {
     OKLO_ESHARD_UNAVAILABLE,
 
     /* WebSocket. */
-    OKLO_EWEBSOCKET
+    OKLO_EWEBSOCKET,
+
+    /* Multipart forms. */
+    OKLO_EBOUNDARY,
+    OKLO_EPART,
+    OKLO_ETOO_MANY_PARTS,
+    OKLO_EPREAMBLE
 };
 
 /* Whether the peer's certificate was at fault, whichever check it failed. */

@@ -132,9 +132,19 @@ static bool is_over(const oklo_http_exchange *exchange) {
            (exchange->handler.finished && all_read && !oklo_stream_is_full(exchange->stream));
 }
 
+static OKLO_NOINLINE void stop_reader(oklo_http_exchange *exchange) {
+    oklo_body_reader *reader = exchange->handler.reader;
+    exchange->in_callback = true;
+    reader->on_stop(&exchange->request, exchange->handler.finished ? -ECANCELED : exchange->error,
+                    reader);
+    exchange->in_callback = false;
+}
+
 void oklo_exchange_update(oklo_http_exchange *exchange) {
     if (exchange->in_callback)
         return;
+    if (OKLO_UNLIKELY(exchange->handler.reader) && (exchange->handler.finished || exchange->error))
+        stop_reader(exchange);
     if (exchange->stream && !is_over(exchange)) {
         keep_waiting(exchange);
         return;

@@ -2,6 +2,8 @@
  * of its body. */
 #include "server_private.h"
 
+#include "../wire/parser_private.h"
+
 /* ---- Reading ---- */
 
 static int status_for(int error) {
@@ -137,6 +139,18 @@ static int collect_body(oklo_http_exchange *exchange, oklo_slice piece) {
     return error;
 }
 
+/* Returns how many of the piece's last bytes are left in the stream, to come again. */
+static ssize_t deliver(oklo_http_exchange *exchange, oklo_slice piece) {
+    exchange->handler.events->on_body(&exchange->request, piece, exchange->handler.context);
+    size_t unread = exchange->handler.reader && !exchange->handler.finished
+                        ? exchange->handler.reader->unread
+                        : 0;
+    exchange->request.bytes_received -= unread;
+    if (unread)
+        oklo_http_parser_unread(&exchange->parser, unread);
+    return (ssize_t)unread;
+}
+
 static OKLO_NOINLINE size_t read_body(oklo_http_exchange *exchange, const char *data, size_t size) {
     size_t total = 0;
     while (total < size && !exchange->parser.done && !exchange->error &&
@@ -150,7 +164,7 @@ static OKLO_NOINLINE size_t read_body(oklo_http_exchange *exchange, const char *
         else if (!error && exchange->handler.finished)
             exchange->reading.skipped += (size_t)used;
         else if (piece.size && exchange->handler.events->on_body)
-            exchange->handler.events->on_body(&exchange->request, piece, exchange->handler.context);
+            used -= deliver(exchange, piece);
         if (error)
             refuse(exchange, error);
         if (used <= 0)

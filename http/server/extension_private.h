@@ -62,6 +62,21 @@ int oklo_request_upgrade(oklo_http_request *request, const char *protocol,
  * route's handler gets it afresh. */
 bool oklo_request_guard_as(oklo_http_request *request, oklo_slice path);
 
+/* Decodes a streamed body, while its user pauses and answers the request with the public calls. */
+typedef struct oklo_body_reader {
+    /* The request has been finished (-ECANCELED) or has failed: detach the reader. A
+     * finished request lasts through this call, and ignores a second answer. */
+    void (*on_stop)(oklo_http_request *request, int reason, struct oklo_body_reader *reader);
+    size_t memory; /* It counts against max_memory. */
+    size_t unread; /* An on_body that is interrupted sets how much of its piece must come again. */
+} oklo_body_reader;
+
+/* NULL detaches it. Errors: -EPIPE; -EINVAL unless the body is streamed and nothing reads it. */
+int oklo_request_set_reader(oklo_http_request *request, oklo_body_reader *reader);
+
+/* Whether it is paused, finished or failed, so that its user expects no more of the body. */
+bool oklo_request_is_interrupted(const oklo_http_request *request);
+
 /* Whether the request is known to have begun arriving before this turn of the loop. */
 bool oklo_request_predates_turn(const oklo_http_request *request);
 

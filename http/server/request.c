@@ -50,7 +50,8 @@ static void charge(oklo_http_exchange *exchange) {
     oklo_http_server *server = exchange->server;
     size_t size = sizeof *exchange + server->options.max_fields * sizeof *exchange->fields +
                   exchange->saved_head.capacity + exchange->body.capacity +
-                  exchange->response_fields.capacity;
+                  exchange->response_fields.capacity +
+                  (exchange->handler.reader ? exchange->handler.reader->memory : 0);
     oklo_stream_group_charge(&server->connections.group, &exchange->charged, size);
 }
 
@@ -120,6 +121,22 @@ void oklo_http_set_events(oklo_http_request *request, const oklo_http_events *ev
         }
     }
     oklo_exchange_update(exchange);
+}
+
+int oklo_request_set_reader(oklo_http_request *request, oklo_body_reader *reader) {
+    oklo_http_exchange *exchange = oklo_exchange_of(request);
+    if (reader && exchange->error)
+        return -EPIPE;
+    if (reader && (exchange->reading.stage != OKLO_READING_STREAMED_BODY ||
+                   request->bytes_received || exchange->handler.reader))
+        return -EINVAL;
+    exchange->handler.reader = reader;
+    return 0;
+}
+
+bool oklo_request_is_interrupted(const oklo_http_request *request) {
+    const oklo_http_exchange *exchange = oklo_exchange_of(request);
+    return exchange->reading.paused || exchange->handler.finished || exchange->error;
 }
 
 static void set_paused(oklo_http_request *request, bool paused) {

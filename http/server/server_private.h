@@ -86,6 +86,7 @@ typedef struct oklo_exchange_reading {
 
 typedef struct oklo_exchange_handler {
     const oklo_route *route;
+    oklo_body_reader *reader;
     const oklo_http_events *events;
     void *context; /* For the events. */
     uint64_t guards_due, guards_asked;

@@ -46,6 +46,13 @@ static inline ssize_t oklo_http_parse_head_lines(oklo_http_parser *parser, const
     return parser->parse_lines(parser, data, size, data + size - OKLO_WINDOW);
 }
 
+/* Takes back the last bytes of the piece of content that was just parsed. */
+static inline void oklo_http_parser_unread(oklo_http_parser *parser, size_t size) {
+    parser->remaining += size;
+    parser->body_state = OKLO_CHUNK_DATA;
+    parser->done = false;
+}
+
 /* For another version, or a target that is no path. The line has been cut into its three parts. */
 int oklo_http_parse_unusual_request_line(oklo_http_head *head);
 int oklo_http_parse_status_line(oklo_http_head *head, oklo_slice line);

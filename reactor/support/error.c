@@ -60,6 +60,10 @@ const char *oklo_strerror(int error) {
         MESSAGE(OKLO_ENOT_SHARDABLE, "Request has no shard key");
         MESSAGE(OKLO_ESHARD_UNAVAILABLE, "Shard is not available");
         MESSAGE(OKLO_EWEBSOCKET, "The server did not agree to the WebSocket");
+        MESSAGE(OKLO_EBOUNDARY, "Content-Type is not multipart/form-data with a boundary");
+        MESSAGE(OKLO_EPART, "Malformed boundary line or Content-Disposition in a form");
+        MESSAGE(OKLO_ETOO_MANY_PARTS, "Form has too many parts");
+        MESSAGE(OKLO_EPREAMBLE, "Form has too much text outside its parts");
     default:
         return strerror((int)-(unsigned)error);
     }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 TEST(every_code_has_its_own_message) {
-    for (int code = OKLO_EBACKEND; code <= OKLO_EWEBSOCKET; code++) {
+    for (int code = OKLO_EBACKEND; code <= OKLO_EPREAMBLE; code++) {
         ck_assert_ptr_nonnull(oklo_strerror(code));
         ck_assert_ptr_null(strstr(oklo_strerror(code), "Unknown error"));
         for (int other = OKLO_EBACKEND; other < code; other++)
