@@ -30,7 +30,7 @@ oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root,
     if (!file || strcmp(file->path, path) != 0 ||
         oklo_loop_now(file->loop) - file->read_at >= MAX_AGE)
         return NULL;
-    if (predates_turn && file->checked_in_turn == oklo_loop_turn(file->loop))
+    if (!root || (predates_turn && file->checked_in_turn == oklo_loop_turn(file->loop)))
         return file;
     struct stat status;
     bool unchanged =
@@ -39,19 +39,19 @@ oklo_served_file *oklo_file_cache_find(oklo_file_cache *cache, const char *root,
     return unchanged ? file : NULL;
 }
 
-bool oklo_file_cache_keep(oklo_file_cache *cache, oklo_served_file *file) {
+void oklo_file_cache_keep(oklo_file_cache *cache, oklo_served_file *file) {
     /* Timestamps are coarse, so a file that has only just changed could change again unseen. */
     if (file->fd >= 0 || file->status.st_ctim.tv_sec + 1 >= time(NULL))
-        return false;
+        return;
     oklo_served_file **slot = slot_for(cache, file->path);
-    oklo_served_file_free(*slot);
+    oklo_served_file_release(*slot);
     *slot = file;
-    return true;
+    file->references++;
 }
 
 void oklo_file_cache_clear(oklo_file_cache *cache) {
     for (size_t i = 0; i < OKLO_COUNT(cache->slots); i++) {
-        oklo_served_file_free(cache->slots[i]);
+        oklo_served_file_release(cache->slots[i]);
         cache->slots[i] = NULL;
     }
 }

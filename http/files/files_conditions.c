@@ -38,7 +38,8 @@ static bool has_changed(oklo_http_fields fields, const oklo_file_version *file) 
     time_t since;
     if (oklo_http_fields_get(fields, "If-Match").data)
         return !lists_tag(fields, "If-Match", file->tag, false);
-    return oklo_http_parse_date(sole_value(fields, "If-Unmodified-Since"), &since) &&
+    return file->has_date &&
+           oklo_http_parse_date(sole_value(fields, "If-Unmodified-Since"), &since) &&
            file->modified > since;
 }
 
@@ -46,7 +47,8 @@ static bool is_cached(oklo_http_fields fields, const oklo_file_version *file) {
     time_t since;
     if (oklo_http_fields_get(fields, "If-None-Match").data)
         return lists_tag(fields, "If-None-Match", file->tag, true);
-    return oklo_http_parse_date(sole_value(fields, "If-Modified-Since"), &since) &&
+    return file->has_date &&
+           oklo_http_parse_date(sole_value(fields, "If-Modified-Since"), &since) &&
            file->modified <= since;
 }
 

@@ -1,4 +1,4 @@
-/* Making an open file ready to be sent: its validators, and its content if it is small. */
+/* Making a file or an asset ready to be sent: its validators, and its content if it is small. */
 #include "files_private.h"
 
 #include "../../reactor/support/table_private.h"
@@ -7,10 +7,21 @@
 #include "../../reactor/resource_private.h"
 #include "../wire/wire_private.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-/* The content is hashed a word at a time, so zeros follow it. */
-enum { VALIDATORS_ROOM = 128, HASH_PADDING = sizeof(uint64_t) };
+enum { VALIDATORS_ROOM = 128 };
+
+uint64_t oklo_file_hash(uint64_t hash, const char *data, size_t size) {
+    uint64_t word;
+    for (; size >= sizeof word; data += sizeof word, size -= sizeof word) {
+        memcpy(&word, data, sizeof word);
+        hash = oklo_hash_mix(hash, word);
+    }
+    while (size--)
+        hash = oklo_hash_mix(hash, (unsigned char)*data++);
+    return hash;
+}
 
 static uint64_t nanoseconds(struct timespec moment) {
     return (uint64_t)moment.tv_sec * OKLO_SECOND + (uint64_t)moment.tv_nsec;
@@ -27,12 +38,7 @@ static uint64_t hash_version(const oklo_served_file *file, struct timespec now) 
     uint64_t tick = status->st_ctim.tv_nsec ? 20 * OKLO_MILLISECOND : 2 * OKLO_SECOND;
     if (file->fd >= 0)
         return nanoseconds(now) - changed < tick ? oklo_hash_mix(hash, nanoseconds(now)) : hash;
-    for (size_t done = 0; done < file->version.size; done += sizeof hash) {
-        uint64_t word;
-        memcpy(&word, file->content + done, sizeof word);
-        hash = oklo_hash_mix(hash, word);
-    }
-    return hash;
+    return oklo_file_hash(hash, file->content, (size_t)file->version.size);
 }
 
 /* A date is given out only once its second is over, or a second change would pass for none. */
@@ -45,47 +51,116 @@ static void put_validators(char *out, oklo_served_file *file) {
     file->version.tag = oklo_slice_between(tag, end);
     time_t last_whole_second = time(NULL) - 1;
     /* A later status time may mean that a new version was given the old one's date. */
-    file->version.has_strong_date = file->version.modified <= last_whole_second &&
+    file->version.has_strong_date = file->version.has_date &&
+                                    file->version.modified <= last_whole_second &&
                                     file->version.modified == file->status.st_ctim.tv_sec;
-    end = oklo_http_put_date(oklo_put_text(end, "\r\nLast-Modified: "),
-                             OKLO_MIN(file->version.modified, last_whole_second));
+    if (file->version.has_date)
+        end = oklo_http_put_date(oklo_put_text(end, "\r\nLast-Modified: "),
+                                 OKLO_MIN(file->version.modified, last_whole_second));
     file->validators = oklo_slice_between(out, oklo_put_text(end, "\r\n"));
 }
 
-int oklo_served_file_create(oklo_served_file **result, oklo_loop *loop, int fd,
-                            const struct stat *status, const char *path, const char *type) {
-    /* A small file may have been rewritten since its status was taken, so one read decides. */
-    char content[OKLO_SMALL_FILE + 1];
-    bool is_small = status->st_size <= OKLO_SMALL_FILE;
-    ssize_t count = is_small ? pread(fd, content, sizeof content, 0) : 0;
-    if (count < 0 || count > OKLO_SMALL_FILE)
-        return count < 0 ? -errno : -EAGAIN;
-    size_t path_size = strlen(path) + 1;
+/* Copies `found` into one block, and with it the content of a small file. */
+static int create(oklo_served_file **result, const oklo_served_file *found,
+                  const oklo_http_files_options *options) {
+    const char *type = options->media_type ? options->media_type(found->path) : NULL;
+    type = type ? type : oklo_file_media_type(found->path);
+    type = type ? type : "application/octet-stream";
+    size_t path_size = strlen(found->path) + 1;
     size_t type_size = strlen(type) + 1;
-    oklo_served_file *file = oklo_loop_allocate(loop, sizeof *file + VALIDATORS_ROOM + path_size +
-                                                          type_size + (size_t)count + HASH_PADDING);
+    size_t copied = found->fd < 0 && !options->assets ? (size_t)found->version.size : 0;
+    oklo_served_file *file = oklo_loop_allocate(found->loop, sizeof *file + VALIDATORS_ROOM +
+                                                                 path_size + type_size + copied);
     if (!file)
         return -ENOMEM;
     char *text = (char *)(file + 1) + VALIDATORS_ROOM;
-    *file =
-        (oklo_served_file){.loop = loop,
-                           .fd = is_small ? -1 : fd,
-                           .version = {.size = (uint64_t)(is_small ? count : status->st_size),
-                                       .modified = status->st_mtim.tv_sec},
-                           .path = memcpy(text, path, path_size),
-                           .type = memcpy(text + path_size, type, type_size),
-                           .content = memcpy(text + path_size + type_size, content, (size_t)count),
-                           .status = *status,
-                           .read_at = oklo_loop_now(loop),
-                           .checked_in_turn = oklo_loop_turn(loop)};
+    *file = *found;
+    file->references = 1;
+    file->path = memcpy(text, found->path, path_size);
+    file->type = memcpy(text + path_size, type, type_size);
+    if (!options->assets)
+        file->content = memcpy(text + path_size + type_size, found->content, copied);
+    file->read_at = oklo_loop_now(file->loop);
+    file->checked_in_turn = oklo_loop_turn(file->loop);
+    file->siblings = oklo_file_find_siblings(options, file->path);
     put_validators((char *)(file + 1), file);
     *result = file;
     return 0;
 }
 
-void oklo_served_file_free(void *file) {
+/* Takes the descriptor only of a large file. */
+static int load_open(oklo_served_file **file, oklo_loop *loop,
+                     const oklo_http_files_options *options, const char *path, int fd) {
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? -EISDIR : -ENOENT;
+    /* A small file may have been rewritten since its status was taken, so one read decides. */
+    char content[OKLO_SMALL_FILE + 1];
+    bool is_small = status.st_size <= OKLO_SMALL_FILE;
+    ssize_t count = is_small ? pread(fd, content, sizeof content, 0) : 0;
+    if (count < 0 || count > OKLO_SMALL_FILE)
+        return count < 0 ? -errno : -EAGAIN;
+    oklo_served_file found = {.loop = loop,
+                              .fd = is_small ? -1 : fd,
+                              .version = {.size = (uint64_t)(is_small ? count : status.st_size),
+                                          .modified = status.st_mtim.tv_sec,
+                                          .has_date = true},
+                              .path = path,
+                              .content = content,
+                              .status = status};
+    return create(file, &found, options);
+}
+
+int oklo_asset_find(const oklo_http_asset **asset, const oklo_http_asset *table, const char *path) {
+    size_t size = strlen(path);
+    int error = -ENOENT;
+    for (*asset = table; (*asset)->path; ++*asset) {
+        if (strncmp((*asset)->path, path, size) != 0)
+            continue;
+        if (!(*asset)->path[size])
+            return 0;
+        error = (*asset)->path[size] == '/' ? -EISDIR : error;
+    }
+    return error;
+}
+
+/* An asset's status is left zero, so its tag comes from its content alone. */
+static int load_asset(oklo_served_file **file, oklo_loop *loop,
+                      const oklo_http_files_options *options, const char *path) {
+    const oklo_http_asset *asset;
+    int error = oklo_file_path_is_permitted(path, options->serve_hidden)
+                    ? oklo_asset_find(&asset, options->assets, path)
+                    : -ENOENT;
+    if (error)
+        return error;
+    oklo_served_file found = {.loop = loop,
+                              .fd = -1,
+                              .version.size = asset->size,
+                              .path = path,
+                              .content = asset->size ? asset->data : ""};
+    return create(file, &found, options);
+}
+
+int oklo_served_file_load(oklo_served_file **file, oklo_loop *loop,
+                          const oklo_http_files_options *options, const char *path) {
+    *file = NULL;
+    if (options->assets)
+        return load_asset(file, loop, options, path);
+    int fd = options->root ? oklo_open_beneath(options->root, path, options->serve_hidden)
+                           : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return options->root ? fd : -errno;
+    int error = load_open(file, loop, options, path, fd);
+    if (!*file || (*file)->fd < 0)
+        close(fd);
+    return error;
+}
+
+void oklo_served_file_release(void *file) {
     oklo_served_file *self = file;
-    if (!self)
+    if (!self || --self->references)
         return;
     if (self->fd >= 0)
         close(self->fd);

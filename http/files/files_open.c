@@ -24,7 +24,7 @@
 #define LINK_REFUSED EOPNOTSUPP
 #endif
 
-static bool is_permitted(const char *path, bool allow_hidden) {
+bool oklo_file_path_is_permitted(const char *path, bool allow_hidden) {
     for (oklo_slice rest = oklo_slice_of(path); rest.size;) {
         oklo_slice name = oklo_slice_cut(&rest, '/');
         if (!name.size || oklo_slice_is(name, ".") || oklo_slice_is(name, "..") ||
@@ -47,7 +47,7 @@ static bool join(char out[PATH_MAX], const char *root, const char *path) {
 
 static int walk(const char *root, const char *path, bool allow_hidden) {
     char joined[PATH_MAX];
-    if (!is_permitted(path, allow_hidden) || !join(joined, root, path))
+    if (!oklo_file_path_is_permitted(path, allow_hidden) || !join(joined, root, path))
         return -ENOENT;
     /* The first step takes the root with it, which may have links of its own. */
     char *name = joined;

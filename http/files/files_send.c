@@ -21,11 +21,27 @@ static int add_range(oklo_http_request *request, oklo_file_answer answer, uint64
     return oklo_response_add_lines(request, oklo_slice_between(text, out));
 }
 
-static int add_fields(oklo_http_request *request, const char *cache_control,
-                      const oklo_served_file *file, oklo_file_answer answer) {
-    int error = oklo_response_add_lines(request, file->validators);
-    if (!error && cache_control && answer.status < 400)
-        error = oklo_http_add_field(request, "Cache-Control", cache_control);
+/* Unlike whole lines, these take the place of any that a handler has added. */
+static int add_validators(oklo_http_request *request, oklo_slice lines) {
+    int error = 0;
+    while (!error && lines.size) {
+        oklo_slice value;
+        oklo_slice_skip(&lines, oklo_slice_first_line(lines.data, lines.size, &value));
+        oklo_slice name = oklo_slice_cut(&value, ':');
+        error = oklo_http_add_field_slices(request, name, oklo_slice_trim(value));
+    }
+    return error;
+}
+
+static int add_fields(oklo_http_request *request, const oklo_file_choice *choice,
+                      oklo_file_answer answer) {
+    const oklo_served_file *file = choice->file;
+    int error = choice->from_handler ? add_validators(request, file->validators)
+                                     : oklo_response_add_lines(request, file->validators);
+    if (!error && choice->cache_control && answer.status < 400)
+        error = oklo_http_add_field(request, "Cache-Control", choice->cache_control);
+    if (!error && choice->coding && answer.status < 300)
+        error = oklo_http_add_field(request, "Content-Encoding", choice->coding);
     if (!error && answer.status == 200)
         error = oklo_response_add_lines(request, oklo_slice_of("Accept-Ranges: bytes\r\n"));
     if (!error && (answer.status == 206 || answer.status == 416))
@@ -33,10 +49,27 @@ static int add_fields(oklo_http_request *request, const char *cache_control,
     return error;
 }
 
-/* Renaming another file over this one moves only its status time, and leaves its content whole. */
-static bool is_unchanged(const oklo_served_file *file) {
+/* A hash of the start, the middle and the end of the part that is being sent. */
+static uint64_t take_sample(const oklo_served_file *file) {
+    uint64_t hash = 0;
+    for (uint64_t i = 0; i <= 2; i++) {
+        char bytes[512];
+        uint64_t offset = file->offset + (file->size - sizeof bytes) * i / 2;
+        ssize_t count = pread(file->fd, bytes, sizeof bytes, (off_t)offset);
+        hash = oklo_file_hash(hash, bytes, count < 0 ? 0 : (size_t)count);
+    }
+    return hash;
+}
+
+/* Renaming another file over this one moves only its status time, and leaves its content whole.
+ * Only the content can tell a file that was appended to from a longer one written over it. */
+static bool is_intact(const oklo_served_file *file) {
     struct stat now;
-    return fstat(file->fd, &now) == 0 && now.st_size == file->status.st_size &&
+    if (fstat(file->fd, &now) < 0)
+        return false;
+    if (now.st_size > file->status.st_size)
+        return take_sample(file) == file->sample;
+    return now.st_size == file->status.st_size &&
            now.st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
            now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec;
 }
@@ -45,47 +78,55 @@ static bool is_unchanged(const oklo_served_file *file) {
 static void send_last_byte(void *context) {
     oklo_served_file *file = context;
     char byte;
-    if (pread(file->fd, &byte, 1, (off_t)file->last_offset) == 1 && is_unchanged(file))
+    if (pread(file->fd, &byte, 1, (off_t)(file->offset + file->size - 1)) == 1 && is_intact(file))
         oklo_http_write(file->request, &byte, 1);
     oklo_http_end(file->request); /* It aborts a response that is short. */
-    oklo_served_file_free(file);
+    oklo_served_file_release(file);
 }
 
-static int send_from_descriptor(oklo_http_request *request, oklo_served_file *file,
-                                oklo_file_answer answer) {
-    int error = oklo_http_begin(request, answer.status, file->type, answer.size);
-    if (error)
-        return error;
-    if (answer.size > MAX_UNCHECKED && oklo_http_sends_body(request)) {
+/* The response holds a reference to the file until it has been sent. */
+static int send_large(oklo_http_request *request, oklo_served_file *file, oklo_file_answer answer) {
+    bool is_checked = file->fd >= 0 && answer.size > MAX_UNCHECKED && oklo_http_sends_body(request);
+    if (is_checked) {
         file->request = request;
-        file->last_offset = answer.offset + answer.size - 1;
-        return oklo_http_write_file(request, file->fd, answer.offset, answer.size - 1,
-                                    send_last_byte, file);
+        file->offset = answer.offset;
+        file->size = answer.size;
+        file->sample = take_sample(file);
     }
-    error = oklo_http_write_file(request, file->fd, answer.offset, answer.size,
-                                 oklo_served_file_free, file);
-    if (!error)
+    file->references++;
+    int error =
+        file->fd < 0
+            ? oklo_http_write_reference(request, file->content + answer.offset, (size_t)answer.size,
+                                        oklo_served_file_release, file)
+            : oklo_http_write_file(request, file->fd, answer.offset, answer.size - is_checked,
+                                   is_checked ? send_last_byte : oklo_served_file_release, file);
+    if (error)
+        file->references--;
+    else if (!is_checked)
         oklo_http_end(request);
     return error;
 }
 
-bool oklo_file_send(oklo_http_request *request, oklo_served_file *file, const char *cache_control) {
+int oklo_file_send(oklo_http_request *request, const oklo_file_choice *choice) {
+    oklo_served_file *file = choice->file;
     bool is_get = oklo_slice_is(request->head->method, "GET");
-    oklo_file_answer answer =
-        oklo_file_choose_answer(request->head->fields, is_get, &file->version);
-    int error = add_fields(request, cache_control, file, answer);
-    if (!error && answer.status >= 300) {
-        oklo_http_respond(request, answer.status, NULL, "", 0);
-        return false;
-    }
-    if (!error && file->fd < 0) {
-        oklo_http_respond(request, answer.status, file->type, file->content + answer.offset,
-                          (size_t)answer.size);
-        return false;
-    }
+    oklo_file_version version = file->version;
+    version.has_strong_date &= !choice->coding && !file->siblings; /* Siblings share dates. */
+    /* The conditions of another method are about what its handler has done already. */
+    oklo_file_answer answer = {200, 0, version.size};
+    if (is_get || oklo_slice_is(request->head->method, "HEAD"))
+        answer = oklo_file_choose_answer(request->head->fields, is_get, &version);
+    int error = add_fields(request, choice, answer);
+    if (!error && answer.status >= 300)
+        return oklo_http_respond(request, answer.status, NULL, "", 0);
+    if (!error && file->fd < 0 && answer.size <= OKLO_SMALL_FILE)
+        return oklo_http_respond(request, answer.status, choice->type,
+                                 file->content + answer.offset, (size_t)answer.size);
     if (!error)
-        error = send_from_descriptor(request, file, answer);
+        error = oklo_http_begin(request, answer.status, choice->type, answer.size);
+    if (!error)
+        error = send_large(request, file, answer);
     if (error)
         oklo_http_abort(request);
-    return !error;
+    return error;
 }

@@ -47,5 +47,5 @@ const char *oklo_file_media_type(const char *path) {
     for (size_t i = 0; i < OKLO_COUNT(types); i++)
         if (oklo_slice_is_nocase(extension, types[i].extension))
             return types[i].type;
-    return "application/octet-stream";
+    return NULL;
 }

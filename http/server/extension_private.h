@@ -88,4 +88,7 @@ typedef bool oklo_alias_test(oklo_slice name, oklo_slice other, const void *cont
 const char *oklo_request_route_for(const oklo_http_request *request, const char *path,
                                    oklo_alias_test *is_alias, const void *context);
 
+/* Whether a route for any method lies beneath this decoded path, and names its last segment. */
+bool oklo_request_has_routes_beneath(const oklo_http_request *request, const char *path);
+
 #endif

@@ -41,3 +41,19 @@ bool oklo_request_guard_as(oklo_http_request *request, oklo_slice path) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
     return exchange->server->guards && exchange->server->guard_as(exchange, path);
 }
+
+/* NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the longest pattern. */
+static bool has_routes_beneath(const oklo_route_node *node, const char *path) {
+    if (!*path)
+        return node->literals || node->parameter || node->taking_the_rest;
+    oklo_slice name = oklo_slice_make(path + 1, strcspn(path + 1, "/"));
+    const char *rest = name.data + name.size;
+    for (const oklo_route_node *child = node->literals; child; child = child->next_sibling)
+        if (oklo_slice_equals(name, child->name) && has_routes_beneath(child, rest))
+            return true;
+    return *rest && node->parameter && has_routes_beneath(node->parameter, rest);
+}
+
+bool oklo_request_has_routes_beneath(const oklo_http_request *request, const char *path) {
+    return has_routes_beneath(&oklo_exchange_of(request)->server->router.root, path);
+}

@@ -70,7 +70,7 @@ TEST(a_folder_does_not_get_round_a_route_that_covers_its_index) {
 #include <sys/syscall.h>
 
 static bool folds;
-static int open_error;
+static int open_error, status_calls;
 static time_t status_time;
 static const char *written_before_read;
 static off_t size_before_read;
@@ -101,7 +101,12 @@ int openat(int folder, const char *path, int flags, ...) {
 }
 
 int fstatat(int folder, const char *path, struct stat *status, int flags) {
-    return (int)syscall(SYS_newfstatat, folder, fold(path, (char[PATH_MAX]){0}), status, flags);
+    status_calls++;
+    int result =
+        (int)syscall(SYS_newfstatat, folder, fold(path, (char[PATH_MAX]){0}), status, flags);
+    if (status_time)
+        status->st_mtim = status->st_ctim = (struct timespec){.tv_sec = status_time};
+    return result;
 }
 
 int fstat(int fd, struct stat *status) {
@@ -125,6 +130,19 @@ TEST(no_name_that_the_file_system_folds_gets_round_a_route) {
     for (size_t i = 0; i < COUNT(paths); i++)
         site_expect(&client, paths[i], 404, NULL);
     folds = false;
+    peer_close(&client);
+}
+
+TEST(a_cached_file_is_not_searched_for_siblings_again) {
+    start();
+    test_freeze_clock();
+    status_time = 784111777; /* Old enough to be kept. */
+    for (int i = 0; i < 2; i++) {
+        status_calls = 0;
+        site_ask(&client, "GET", "public/x", "Accept-Encoding: gzip, br\r\n");
+        reply_expect(&client, 200, "text");
+    }
+    ck_assert_int_eq(status_calls, 1);
     peer_close(&client);
 }
 
@@ -176,9 +194,14 @@ static int resume_since(const char *date) {
 
 TEST(a_download_resumes_by_date_if_only_one_version_can_have_it) {
     start();
+    test_freeze_clock();
     status_time = 784111777;
     ck_assert_int_eq(resume_since("Sun, 06 Nov 1994 08:49:37 GMT"), 206);
     ck_assert_int_eq(resume_since("Sun, 06 Nov 1994 08:49:38 GMT"), 200);
+    site_write_text("root/public/x.gz", "packed");
+    test_advance_clock(OKLO_SECOND);
+    ck_assert_int_eq(resume_since("Sun, 06 Nov 1994 08:49:37 GMT"), 200);
+    assert_ok(unlink("root/public/x.gz"));
     status_time = 7258118400; /* That second is not over. */
     ck_assert_int_eq(resume_since("Wed, 01 Jan 2200 00:00:00 GMT"), 200);
     status_time = 0;

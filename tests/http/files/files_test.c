@@ -185,6 +185,12 @@ TEST(bad_options_are_refused) {
     assert_error(route("/*/b", (oklo_http_files_options){.root = "root"}), -EINVAL);
     assert_error(route(NULL, (oklo_http_files_options){.root = "root"}), -EINVAL);
     assert_error(route("/files/*", (oklo_http_files_options){.root = "root"}), -EEXIST);
+    const oklo_http_asset absolute[] = {{"/a", "", 0}, {0}};
+    assert_error(route("/b/*", (oklo_http_files_options){.assets = absolute}), -EINVAL);
+    assert_error(route("/b/*", (oklo_http_files_options){.root = "root", .assets = absolute + 1}),
+                 -EINVAL);
+    assert_error(route("/b/*", (oklo_http_files_options){.root = "root", .fallback = "/a.txt"}),
+                 -EINVAL);
     assert_error(route("/b/*", (oklo_http_files_options){.root = ""}), -ENOENT);
     assert_error(route("/b/*", (oklo_http_files_options){.root = "root/a.txt"}), -ENOTDIR);
     assert_error(route("/b/*", (oklo_http_files_options){.root = "root", .cache_control = "a\n"}),
@@ -222,6 +228,22 @@ TEST_EACH(a_file_that_is_overwritten_is_cut_short_and_one_that_is_replaced_is_no
     assert_ok(in_place ? truncate("root/large", size) : rename("next", "root/large"));
     peer_await_end(&client);
     ck_assert_uint_eq(client.size, (size_t)size - in_place);
+    peer_close(&client);
+}
+
+TEST_EACH(a_file_that_grows_is_whole_unless_it_was_overwritten_too, 0, 4) {
+    const off_t size = 32 * 1024 * 1024; /* More than sockets hold. */
+    const off_t written_at[] = {size, 0, size / 2, size - 1};
+    start((oklo_http_files_options){0});
+    assert_ok(truncate("root/large", size));
+    site_ask(&client, "GET", "large", "Connection: close\r\n");
+    ck_assert_int_eq(reply_read_head(&client).status, 200);
+    int fd = open("root/large", O_WRONLY);
+    ck_assert_int_eq(pwrite(fd, "more", 4, size), 4);
+    ck_assert_int_eq(pwrite(fd, "\xff", 1, written_at[_i]), 1);
+    close(fd);
+    peer_await_end(&client);
+    ck_assert_uint_eq(client.size, (size_t)size - (_i > 0));
     peer_close(&client);
 }
 
