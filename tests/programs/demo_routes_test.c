@@ -1,16 +1,28 @@
 /* demo-server's routes, on the test's own loop, whose clock and allocator it controls. */
+#include "../../http/programs/demo-server/chat.c"   /* NOLINT(bugprone-suspicious-include) */
 #include "../../http/programs/demo-server/routes.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "../support/http/server_fixture.h"
 
 #define ENDLESS "18446744073709551615"
+#define UPGRADE(path)                                                                              \
+    HEAD_OF("GET " path,                                                                           \
+            "Connection: upgrade\r\nUpgrade: websocket\r\n"                                        \
+            "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n")
+/* The mask of these frames turns capitals into small letters. */
+#define TEXT_FRAME "\x81\x82    HI"
+#define BINARY_FRAME "\x82\x82    HI"
+#define FORM_TYPE "Content-Type: multipart/form-data; boundary=b\r\n"
+#define PART(names, data) "--b\r\nContent-Disposition: form-data; " names "\r\n\r\n" data "\r\n"
 
 static raw_peer client;
-static bool is_stopping;
+static chat_room room;
 
 static int try_start(void) {
     int error = oklo_http_server_create(&test_server, loop, NULL);
-    return error ? error : add_routes(test_server, &is_stopping);
+    if (!error)
+        error = open_chat_room(&room, &room, test_server);
+    return error ? error : add_routes(test_server);
 }
 
 static void start(void) {
@@ -156,15 +168,73 @@ TEST(events_come_each_second_resume_and_end_with_the_server) {
     peer_send(&client, HEAD_OF("GET /events", "Last-Event-ID: 6\r\n"));
     server_reply reply = reply_read_head(&client);
     ck_assert(reply_has(&reply, "Content-Type: text/event-stream\r\n"));
-    ck_assert(reply_has(&reply, "Cache-Control: no-store\r\n"));
-    peer_expect(&client, "14\r\nid: 7\ndata: tick 7\n\n\r\n");
+    ck_assert(reply_has(&reply, " no-store"));
+    peer_expect(&client, "2\r\n:\n\r\n14\r\nid: 7\ndata: tick 7\n\n\r\n");
     test_advance_clock(999 * OKLO_MILLISECOND);
     peer_expect_silence(&client);
     test_advance_clock(2 * OKLO_MILLISECOND);
     peer_expect(&client, "14\r\nid: 8\ndata: tick 8\n\n\r\n");
-    is_stopping = true;
-    test_advance_clock(OKLO_SECOND);
+    oklo_http_server_close(test_server, OKLO_NEVER, NULL, NULL);
     peer_expect(&client, "0\r\n\r\n");
+    peer_close(&client);
+}
+
+static void open_websocket(raw_peer *peer, const char *upgrade) {
+    peer_send(peer, upgrade);
+    ck_assert_int_eq(reply_read_head(peer).status, 101);
+}
+
+TEST(a_websocket_echoes_each_message_with_its_type) {
+    start();
+    open_websocket(&client, UPGRADE("/ws/echo"));
+    peer_send(&client, TEXT_FRAME BINARY_FRAME);
+    peer_expect(&client, "\x81\x02hi\x82\x02hi");
+    peer_close(&client);
+}
+
+TEST(the_chat_reaches_everyone_in_every_room) {
+    static chat_room other_room;
+    raw_peer neighbour, stranger;
+    start();
+    server_connect(&neighbour);
+    assert_ok(oklo_http_server_create(&test_server, loop, NULL));
+    assert_ok(open_chat_room(&other_room, &room, test_server));
+    server_connect(&stranger);
+    raw_peer *peers[] = {&client, &neighbour, &stranger};
+    for (size_t i = 0; i < COUNT(peers); i++)
+        open_websocket(peers[i], UPGRADE("/ws/chat"));
+    peer_send(&stranger, TEXT_FRAME BINARY_FRAME);
+    for (size_t i = 0; i < COUNT(peers); i++)
+        peer_expect(peers[i], "\x81\x02hi\x82\x02hi");
+    ck_assert_uint_eq(room.unread, 0);
+
+    room.unread = MAX_UNREAD; /* As if its thread had stalled. */
+    peer_send(&stranger, TEXT_FRAME);
+    peer_expect(&stranger, "\x81\x02hi\x88\x02\x03\xf5");
+    for (size_t i = 0; i < COUNT(peers); i++)
+        peer_close(peers[i]);
+}
+
+static void send_form(const char *body) {
+    char head[256];
+    (void)snprintf(head, sizeof head, HEAD_OF("POST /upload", FORM_TYPE "Content-Length: %zu\r\n"),
+                   strlen(body));
+    peer_send(&client, head);
+    peer_send(&client, body);
+}
+
+TEST(an_upload_is_summed_up_or_refused) {
+    start();
+    send_form(PART("name=a", "123") PART("name=\"<\"; filename=\"f.txt\"", "") "--b--\r\n");
+    reply_expect(&client, 200,
+                 "[{\"name\":\"a\",\"bytes\":3},"
+                 "{\"name\":\"\\u003c\",\"filename\":\"f.txt\",\"bytes\":0}]");
+    send_form("--b--\r\n");
+    reply_expect(&client, 200, "[]");
+    send_form(PART("name=a", "cut short"));
+    reply_expect(&client, 400, NULL);
+    ask(HEAD_OF("POST /upload", ""), 400, NULL);
+    ask(GET("/upload"), 405, NULL);
     peer_close(&client);
 }
 
@@ -173,8 +243,10 @@ static void use_each_route(void) {
         return;
     server_connect(&client);
     peer_send(&client,
-              HEAD_OF("PUT /echo", CHUNKED) "1\r\na\r\n0\r\n\r\n" GET("/sleep/0") GET("/fib/300000")
-                  GET("/bytes/1000000") HEAD_OF("HEAD /events", "") GET("/status/418"));
+              HEAD_OF("POST /upload", FORM_TYPE "Content-Length: 57\r\n")
+                  PART("name=a", "123") "--b--" HEAD_OF(
+                      "PUT /echo", CHUNKED) "1\r\na\r\n0\r\n\r\n" GET("/sleep/0") GET("/fib/300000")
+                      GET("/bytes/1000000") HEAD_OF("HEAD /events", "") GET("/status/418"));
     peer_shutdown(&client);
     peer_await_end(&client);
     ck_assert(allocations.failed || strstr(client.data, "HTTP/1.1 418"));

@@ -3,6 +3,7 @@
 #include "../support/observing.h"
 #include "../support/options.h"
 #include "../support/tls.h"
+#include "chat.h"
 #include "routes.h"
 
 #include <oklo/http/files.h>
@@ -24,7 +25,8 @@ enum {
 
 static const char help[] =
     "Usage: demo-server [OPTION]...\n"
-    "Serves /, /echo, /sleep/MS, /bytes/N, /status/CODE, /fib/N, /events and /files/PATH.\n"
+    "Serves /, /echo, /sleep/MS, /bytes/N, /status/CODE, /fib/N, /events, /upload,\n"
+    "/files/PATH and the WebSockets /ws/echo and /ws/chat.\n"
     "SIGTERM, SIGINT or SIGHUP finishes what is in flight, within 30 s; a second stops at once.\n"
     "\n"
     "  --port P             default 8080; 0 picks a free one\n"
@@ -47,6 +49,7 @@ typedef struct instance {
     oklo_loop *loop;
     oklo_http_server *server; /* NULL once it has closed. */
     observers observers;
+    chat_room chat;
     oklo_signal terminate, interrupt, hang_up;
     bool stopping;
     int error;
@@ -153,13 +156,15 @@ static bool is_ignored(int number) {
     return sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_IGN;
 }
 
-static int set_up(instance *self, const settings *chosen) {
+static int set_up(instance *self, instance *first, const settings *chosen) {
     int error = complain("make a loop", oklo_loop_create(&self->loop, NULL));
     if (!error)
         error =
             complain("listen", oklo_http_server_create(&self->server, self->loop, &chosen->server));
     if (!error)
-        error = complain("add the routes", add_routes(self->server, &self->stopping));
+        error = complain("add the routes", add_routes(self->server));
+    if (!error)
+        error = complain("open the chat", open_chat_room(&self->chat, &first->chat, self->server));
     if (!error && chosen->root)
         error = complain("serve --root",
                          oklo_http_route_files(self->server, "/files/*",
@@ -233,7 +238,7 @@ int main(int argc, char **argv) {
     chosen.server.listen.transport = tls;
     int error = chosen.threads > 1 ? complain("listen", find_free_port(&chosen.server.listen)) : 0;
     for (size_t i = 0; i < chosen.threads && !error; i++)
-        error = set_up(&instances[i], &chosen);
+        error = set_up(&instances[i], instances, &chosen);
     if (!error)
         error = complain("watch SIGUSR1", watch_certificate(instances->loop));
     if (!error)
@@ -243,8 +248,10 @@ int main(int argc, char **argv) {
         announce(&instances->observers, instances->server);
         error = run_all(instances, chosen.threads);
     }
-    for (size_t i = chosen.threads; i--;)
+    for (size_t i = chosen.threads; i--;) {
+        close_chat_room(&instances[i].chat);
         oklo_loop_destroy(instances[i].loop);
+    }
     close_tls(tls);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

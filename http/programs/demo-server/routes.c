@@ -1,6 +1,10 @@
 #include "routes.h"
 
 #include <inttypes.h>
+#include <oklo/http/multipart.h>
+#include <oklo/http/sse.h>
+#include <oklo/http/websocket.h>
+#include <oklo/net/json.h>
 #include <stdio.h>
 
 enum { BLOCK_SIZE = 128 * 1024, STEPS_PER_SLICE = 200000 };
@@ -80,7 +84,6 @@ typedef struct job {
     oklo_timer timer;
     oklo_task task;
     uint64_t current, next; /* Fibonacci numbers. */
-    const bool *stopping;
 } job;
 
 /* Returns the request, which is still to be finished. */
@@ -201,35 +204,134 @@ static void bytes(oklo_http_request *request, void *context) {
 
 /* ---- Server-sent events ---- */
 
-static void send_event(oklo_loop *loop, oklo_timer *timer) {
+typedef struct ticker {
+    oklo_loop *loop;
+    oklo_sse *sse;
+    oklo_timer timer;
+    uint64_t number;
+} ticker;
+
+static void send_tick(oklo_loop *loop, oklo_timer *timer) {
     (void)loop;
-    job *work = OKLO_CONTAINER_OF(timer, job, timer);
-    if (*work->stopping || !oklo_http_sends_body(work->request)) {
-        oklo_http_end(end_job(work));
+    ticker *ticks = OKLO_CONTAINER_OF(timer, ticker, timer);
+    char id[24], text[32];
+    (void)snprintf(id, sizeof id, "%" PRIu64, ++ticks->number);
+    (void)snprintf(text, sizeof text, "tick %s", id);
+    oklo_sse_send(ticks->sse, &(oklo_sse_event){.data = oklo_slice_of(text), .id = id});
+}
+
+static void on_events_close(oklo_sse *sse, int error, void *context) {
+    (void)sse, (void)error;
+    ticker *ticks = context;
+    oklo_timer_stop(ticks->loop, &ticks->timer);
+    oklo_loop_free(ticks->loop, ticks);
+}
+
+static void events(oklo_http_request *request, void *context) {
+    (void)context;
+    oklo_loop *loop = request->loop;
+    ticker *ticks = oklo_loop_allocate(loop, sizeof *ticks);
+    if (!ticks) {
+        oklo_http_respond_text(request, 503, NULL);
         return;
     }
-    char text[64];
-    work->number++;
-    int size = snprintf(text, sizeof text, "id: %" PRIu64 "\ndata: tick %" PRIu64 "\n\n",
-                        work->number, work->number);
-    if (!oklo_http_is_full(work->request)) /* A client that has fallen behind misses events. */
-        oklo_http_write(work->request, text, (size_t)size);
-}
-
-static void events(oklo_http_request *request, void *stopping) {
-    uint64_t last_seen = 0;
-    oklo_slice_to_number(oklo_http_fields_get(request->head->fields, "Last-Event-ID"), &last_seen);
-    job *work = start_job(request, &job_events, last_seen);
-    if (!work)
+    ticks->loop = loop;
+    oklo_slice_to_number(oklo_sse_last_id(request), &ticks->number);
+    oklo_sse_options options = {.on_close = on_events_close, .context = ticks};
+    if (oklo_sse_open(&ticks->sse, request, &options)) {
+        oklo_loop_free(loop, ticks);
         return;
-    work->stopping = stopping;
-    oklo_http_add_field(request, "Cache-Control", "no-store");
-    oklo_http_begin(request, 200, "text/event-stream", OKLO_HTTP_UNKNOWN_LENGTH);
-    oklo_timer_repeat(request->loop, &work->timer, OKLO_SECOND, send_event);
-    send_event(request->loop, &work->timer);
+    }
+    oklo_timer_repeat(loop, &ticks->timer, OKLO_SECOND, send_tick);
+    send_tick(loop, &ticks->timer);
 }
 
-int add_routes(oklo_http_server *server, bool *stopping) {
+/* ---- A WebSocket: stop reading while the client is not ---- */
+
+static void echo_message(oklo_websocket *websocket, oklo_slice data, bool is_text, void *context) {
+    (void)context;
+    if (is_text)
+        oklo_websocket_send_text(websocket, data);
+    else
+        oklo_websocket_send_binary(websocket, data);
+    if (oklo_websocket_is_full(websocket))
+        oklo_websocket_pause(websocket);
+}
+
+static void resume_messages(oklo_websocket *websocket, void *context) {
+    (void)context;
+    oklo_websocket_resume(websocket);
+}
+
+static const char *const echo_protocols[] = {"echo", NULL};
+static const oklo_websocket_handler websocket_echo = {
+    .on_message = echo_message, .on_drain = resume_messages, .protocols = echo_protocols};
+
+/* ---- A form of any size, of which only a summary is kept ---- */
+
+typedef struct form_summary {
+    oklo_buffer text;
+    oklo_json json;
+    uint64_t part_size;
+} form_summary;
+
+static void on_part(oklo_http_request *request, const oklo_multipart_part *part, void *context) {
+    (void)request;
+    form_summary *summary = context;
+    summary->part_size = 0;
+    oklo_json_open(&summary->json, NULL, '{');
+    oklo_json_string(&summary->json, "name", oklo_slice_of(part->name));
+    if (part->filename)
+        oklo_json_string(&summary->json, "filename", oklo_slice_of(part->filename));
+}
+
+static void on_part_data(oklo_http_request *request, oklo_slice piece, void *summary) {
+    (void)request;
+    ((form_summary *)summary)->part_size += piece.size;
+}
+
+static void on_part_end(oklo_http_request *request, void *context) {
+    (void)request;
+    form_summary *summary = context;
+    oklo_json_number(&summary->json, "bytes", (double)summary->part_size);
+    oklo_json_close(&summary->json, '}');
+}
+
+static void on_form_end(oklo_http_request *request, int error, void *context) {
+    form_summary *summary = context;
+    oklo_json_close(&summary->json, ']');
+    if (error == -ENOMEM || (!error && summary->json.error)) {
+        oklo_http_respond_text(request, 503, NULL);
+    } else if (error) {
+        char text[128];
+        (void)snprintf(text, sizeof text, "%s\n", oklo_strerror(error));
+        oklo_http_respond_text(request, 400, text);
+    } else {
+        oklo_http_respond(request, 200, "application/json", summary->text.data, summary->text.size);
+    }
+    oklo_buffer_free(summary->json.loop, &summary->text);
+    oklo_loop_free(summary->json.loop, summary);
+}
+
+static void upload(oklo_http_request *request, void *context) {
+    (void)context;
+    static const oklo_multipart_handler form = {.on_part = on_part,
+                                                .on_data = on_part_data,
+                                                .on_part_end = on_part_end,
+                                                .on_end = on_form_end};
+    form_summary *summary = oklo_loop_allocate(request->loop, sizeof *summary);
+    if (!summary) {
+        oklo_http_respond_text(request, 503, NULL);
+        return;
+    }
+    summary->json = (oklo_json){.loop = request->loop, .buffer = &summary->text};
+    oklo_json_open(&summary->json, NULL, '[');
+    int error = oklo_http_read_multipart(request, &form, summary);
+    if (error)
+        on_form_end(request, error, summary);
+}
+
+int add_routes(oklo_http_server *server) {
     static const struct {
         const char *pattern;
         oklo_http_handler *handler;
@@ -242,7 +344,11 @@ int add_routes(oklo_http_server *server, bool *stopping) {
         {"/events", events},
     };
     int error = oklo_http_route_stream(server, NULL, "/echo", echo, NULL);
+    if (!error)
+        error = oklo_http_route_stream(server, "POST", "/upload", upload, NULL);
+    if (!error)
+        error = oklo_http_route_websocket(server, "/ws/echo", &websocket_echo, NULL);
     for (size_t i = 0; !error && i < sizeof routes / sizeof *routes; i++)
-        error = oklo_http_route(server, "GET", routes[i].pattern, routes[i].handler, stopping);
+        error = oklo_http_route(server, "GET", routes[i].pattern, routes[i].handler, NULL);
     return error;
 }

@@ -4,7 +4,6 @@
 
 #include <oklo/http/server.h>
 
-/* Event streams, which have no end of their own, end once *stopping is true. */
-int add_routes(oklo_http_server *server, bool *stopping);
+int add_routes(oklo_http_server *server);
 
 #endif
