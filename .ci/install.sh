@@ -11,7 +11,7 @@ packages=(
     locales-all shellcheck python3 flake8 mypy cmake meson ninja-build gawk original-awk
     # Peers for the interop tests.
     curl iproute2 wrk nodejs nginx-light haproxy memcached nutcracker thrift-compiler python3-thrift
-    prometheus chromium fonts-dejavu-core openssl libssl-dev libuv1-dev
+    prometheus chromium fonts-dejavu-core openssl libssl-dev libuv1-dev node-ws python3-websockets
     # The benchmarks' peers are compiled and linted too.
     libev-dev libevent-dev libh2o-evloop-dev libcurl4-openssl-dev libmemcached-dev zlib1g-dev
 )

@@ -88,9 +88,10 @@ $(LIBUV_HOST): PEER_LIBS = -luv
 interop: $(patsubst %.c,$(BUILD)/%,$(wildcard tests/interop/*_driver.c))
 
 TLS_UPLOADER := $(BUILD)/tests/interop/tls_uploader
-$(eval $(call executable,$(TLS_UPLOADER),$(call program_inputs,tests/interop/tls_uploader),\
-    $(OPENSSL_LIBS)))
-interop: $(TLS_UPLOADER)
+TLS_CLIENTS := $(TLS_UPLOADER) $(BUILD)/tests/interop/websocket_client
+$(foreach client,$(TLS_CLIENTS),$(eval $(call executable,$(client),\
+    $(call program_inputs,$(client:$(BUILD)/%=%)),$(OPENSSL_LIBS))))
+interop: $(TLS_CLIENTS)
 
 tls-test: all $(TLS_UPLOADER) ## Test the programs' https against curl, Python, openssl and nginx
 	OKLO_BIN=$(BUILD)/bin $(PYTHON) -B tests/interop/tls_test.py

@@ -1,6 +1,5 @@
 """The admin page in Chromium. With $SCREENSHOTS set to a folder, it leaves pictures there."""
 
-import base64
 import json
 import os
 import re
@@ -28,10 +27,6 @@ class AdminPageTest(ObservedTest):
         self.browser.open_tab()
         self.browser.call("Page.navigate", url=url)
 
-    def wait_for_text(self, selector, pattern):
-        wait_for(f"{pattern} in {selector}", lambda: any(
-            re.search(pattern, text) for text in self.browser.texts(selector)))
-
     def load(self, url, sockets):
         command = (program("httpbench"), "--sockets", sockets, "--requests", 100_000, url)
         self.addCleanup(Peer(command, self.folder).kill)
@@ -43,18 +38,12 @@ class AdminPageTest(ObservedTest):
         wait_for("a call to the dead backend", attempt)
 
     def photograph(self, folder):
-        self.wait_for_text("#rate", "last 30 s")
-        for scheme in ("light", "dark"):
-            self.browser.call("Emulation.setEmulatedMedia",
-                              features=[{"name": "prefers-color-scheme", "value": scheme}])
-            self.browser.call("Emulation.setDeviceMetricsOverride", width=1180, height=760,
-                              deviceScaleFactor=1, mobile=False)
-            picture = self.browser.call("Page.captureScreenshot")["data"]
-            Path(folder, f"admin-{scheme}.png").write_bytes(base64.b64decode(picture))
+        self.browser.wait_for_text("#rate", "last 30 s")
+        self.browser.photograph(Path(folder, "admin"), 1180, 760)
 
     def test_the_policy_lets_no_string_become_markup_or_code(self):
         self.open(admin_url(self.start_program("demo-server", "--admin-port", 0)))
-        self.wait_for_text("#state", "live")
+        self.browser.wait_for_text("#state", "live")
         self.assertEqual(self.browser.errors, [])
         for statement in ("document.body.innerHTML = '<b>'",
                           "document.body.setAttribute('onclick', '0')",
@@ -69,13 +58,13 @@ class AdminPageTest(ObservedTest):
         self.load(gateway.url("/sleep/20"), 20)
         self.load(gateway.url("/sleep/90"), 5)
         self.open(admin_url(gateway))
-        self.wait_for_text("#rate output", r"^[1-9]")
-        self.wait_for_text("#latency output", r"^[1-9][\d.]* m?s")
-        self.wait_for_text("#lag output", r"^\d")
-        self.wait_for_text("#connections output", r"^25open")
-        self.wait_for_text("#backends tr", f"{self.backends[0].address} ● up")
-        self.wait_for_text("#routes tr", r"^/\*[1-9]")
-        self.wait_for_text("#backends tr", "unix:gone.sock ● (dead|on trial)")
+        self.browser.wait_for_text("#rate output", r"^[1-9]")
+        self.browser.wait_for_text("#latency output", r"^[1-9][\d.]* m?s")
+        self.browser.wait_for_text("#lag output", r"^\d")
+        self.browser.wait_for_text("#connections output", r"^25open")
+        self.browser.wait_for_text("#backends tr", f"{self.backends[0].address} ● up")
+        self.browser.wait_for_text("#routes tr", r"^/\*[1-9]")
+        self.browser.wait_for_text("#backends tr", "unix:gone.sock ● (dead|on trial)")
         self.browser.evaluate("byId('order').value = 'With errors'; drawTraces()")
         server, failed, retried = self.browser.evaluate(
             "[...document.querySelector('.trace').querySelectorAll('.track > :first-child')]"
@@ -91,9 +80,9 @@ class AdminPageTest(ObservedTest):
         gateway = self.start_gateway(HOSTILE)
         self.trace_a_retry(gateway, '/sleep/"<img/src=x>')
         self.open(admin_url(gateway))
-        self.wait_for_text("#backends td", re.escape(HOSTILE_LABEL))
+        self.browser.wait_for_text("#backends td", re.escape(HOSTILE_LABEL))
         self.browser.evaluate("byId('order').value = 'With errors'; drawTraces()")
-        self.wait_for_text(".span", re.escape(HOSTILE.replace("\udcff", "%FF")))
+        self.browser.wait_for_text(".span", re.escape(HOSTILE.replace("\udcff", "%FF")))
         self.assertIn('/sleep/"<img/src=x>',
                       self.browser.evaluate("document.querySelector('.span').title"))
         # Every field of a span, and ids that form a circle.
@@ -113,15 +102,15 @@ class AdminPageTest(ObservedTest):
         self.write("site/index.html", "<body>Another origin")
         other = self.start_program("demo-server", "--root", self.folder / "site")
         self.open(other.url("/files/index.html"))
-        self.wait_for_text("body", "Another origin")
+        self.browser.wait_for_text("body", "Another origin")
         outcomes = self.browser.evaluate(ATTEMPTS % json.dumps(f"{admin}/collection/off"))
         self.assertEqual(outcomes[1], "blocked")
-        self.wait_for_text("body", "takes an Oklo-Admin field")
+        self.browser.wait_for_text("body", "takes an Oklo-Admin field")
         self.assertTrue(read_stats(admin)["collecting"])
 
         self.browser.call("Page.navigate", url=admin)
         for label, on in ("Stop", False), ("Start", True):
-            self.wait_for_text("#switch", label)
+            self.browser.wait_for_text("#switch", label)
             self.browser.evaluate("byId('switch').click()")
             wait_for("the switch", lambda: read_stats(admin)["collecting"] == on)
 

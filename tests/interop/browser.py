@@ -1,13 +1,15 @@
-"""Headless Chromium with one tab, driven through its DevTools pipe."""
+"""Headless Chromium driven through its DevTools pipe. Calls go to the tab in `session`."""
 
+import base64
 import json
 import os
+import re
 import select
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from peers import HOST, PATIENCE
+from peers import HOST, PATIENCE, wait_for
 
 FLAGS = [
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
@@ -31,11 +33,13 @@ class Browser:
         self.session: dict[str, str] = {}
         self.errors: list[str] = []  # From scripts, the security policy and the network.
 
-    def open_tab(self) -> None:
+    def open_tab(self) -> dict[str, str]:
+        self.session = {}
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         self.call("Runtime.enable")
         self.call("Log.enable")
+        return self.session
 
     def receive(self) -> Any:
         assert self.process.stdout
@@ -67,6 +71,31 @@ class Browser:
     def texts(self, selector: str) -> Any:
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})]"
                              ".map(element => element.textContent)")
+
+    def wait_for_text(self, selector: str, pattern: str) -> None:
+        def is_shown() -> bool:
+            try:
+                return any(re.search(pattern, text) for text in self.texts(selector))
+            except AssertionError as error:
+                if re.search("navigated|context was destroyed|find context", str(error)):
+                    return False
+                raise
+        wait_for(f"{pattern} in {selector}", is_shown)
+
+    def choose_file(self, selector: str, path: Path) -> None:
+        found = self.call("Runtime.evaluate",
+                          expression=f"document.querySelector({json.dumps(selector)})")
+        self.call("DOM.setFileInputFiles", files=[str(path)], objectId=found["result"]["objectId"])
+
+    def photograph(self, stem: Path, width: int, height: int) -> None:
+        """Writes STEM-light.png and STEM-dark.png."""
+        for scheme in ("light", "dark"):
+            self.call("Emulation.setEmulatedMedia",
+                      features=[{"name": "prefers-color-scheme", "value": scheme}])
+            self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                      deviceScaleFactor=1, mobile=False)
+            picture = self.call("Page.captureScreenshot")["data"]
+            Path(f"{stem}-{scheme}.png").write_bytes(base64.b64decode(picture))
 
     def close(self) -> None:
         """It exits when its pipe closes."""

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from peers import HOST, PeerTest, free_port, main, noise, run
+from peers import HOST, PeerTest, curl, free_port, main, noise, run
 
 HERE = Path(__file__).resolve().parent
 MANUAL = (HERE.parents[1] / "docs/using.md").read_text()
@@ -105,6 +105,12 @@ class ManualTest(PeerTest):
 
     def test_meson_subproject(self):
         self.try_way("Meson subproject", "build/app")
+
+    def test_the_example_daemon_builds_and_runs_when_copied_out(self):
+        shutil.copytree(HERE.parents[1] / "docs/examples/deviced", self.folder, dirs_exist_ok=True)
+        self.build("pkg-config", self.folder / "main.c")
+        self.write("password", "secret")
+        self.assertIn(b"Log in", curl(self.start(self.folder / "app", "www", 0).url()))
 
     def test_installed_crawl_fetches_from_nginx(self):
         self.crawl_securely(self.start_nginx(noise(100_000)), noise(100_000))
