@@ -79,8 +79,9 @@ bool oklo_path_could_lead_anywhere(oklo_slice path) {
     static const char *const signs[] = {"%2",       "%3",       "%4",       "%5",       "%6",
                                         "%7",       "%u",       "::$",      "\xC0",     "\xC1",
                                         "\xE0\x80", "\xE0\x81", u8"\u037E", u8"\u2024", u8"\u2025",
-                                        u8"\uFE30", u8"\uFE52", u8"\uFE54", u8"\uFE68", u8"\uFF05",
-                                        u8"\uFF0E", u8"\uFF0F", u8"\uFF1B", u8"\uFF3C"};
+                                        u8"\u2100", u8"\u2101", u8"\u2105", u8"\u2106", u8"\uFE14",
+                                        u8"\uFE30", u8"\uFE52", u8"\uFE54", u8"\uFE68", u8"\uFE6A",
+                                        u8"\uFF05", u8"\uFF0E", u8"\uFF0F", u8"\uFF1B", u8"\uFF3C"};
     for (; path.size; take_lower(&path)) {
         for (size_t i = 0; i < OKLO_COUNT(signs); i++) {
             const char *sign = signs[i];
