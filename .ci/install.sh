@@ -14,6 +14,7 @@ packages=(
     prometheus chromium fonts-dejavu-core openssl libssl-dev libuv1-dev node-ws python3-websockets
     # The benchmarks' peers are compiled and linted too.
     libev-dev libevent-dev libh2o-evloop-dev libcurl4-openssl-dev libmemcached-dev zlib1g-dev
+    libwebsockets-dev
 )
 
 as_root() {

@@ -66,7 +66,7 @@ def measure(options: argparse.Namespace, chosen: list[Row]) -> list[Result]:
 def is_faulty(table: Table, result: Result) -> bool:
     """A missed target is only reported, but a budget must be measured and kept."""
     if table == "budgets":
-        return not all(line.is_met for line in result.lines())
+        return not result.is_within_budget()
     return bool(result.failed)
 
 

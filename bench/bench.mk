@@ -30,6 +30,7 @@ PEER_libevent := event2/http.h -l:libevent_pthreads.a -l:libevent.a
 PEER_h2o := h2o/version.h -lh2o-evloop
 PEER_libcurl := curl/curl.h -lcurl
 PEER_libmemcached := libmemcached/memcached.h -lmemcached
+PEER_libwebsockets := libwebsockets.h -lwebsockets
 
 BENCH_PEERS := $(notdir $(patsubst %/,%,$(sort $(dir $(wildcard bench/peers/*/*.c)))))
 peer_names = $(basename $(notdir $(wildcard bench/peers/$(1)/*.c)))
@@ -56,5 +57,5 @@ bench: bench-peers ## Measure oklo beside its peers and the floor (ROWS, QUICK, 
 bench-scaling: bench-programs ## Show how each feature's cost grows at ten times the size
 	$(BENCH) scaling
 
-budgets: bench-programs ## Hold instructions, system calls, allocations and sizes to their bounds
+budgets: bench-programs ## Hold instructions, system calls, allocations and sizes to their budgets
 	$(BENCH) budgets

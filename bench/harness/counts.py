@@ -50,12 +50,16 @@ def per_request(context: Context, job: Callable[[Command, int], object]) -> Coun
 
 
 @cache
-def server_counts(context: Context, server: Server, request: bytes) -> Counts:
+def traffic_counts(context: Context, server: Server, traffic: Traffic) -> Counts:
     def job(callgrind: Command, requests: int) -> None:
         with (serving(context, server, under=callgrind) as listening,
-              loading(context, listening, Traffic(request, connections=1)) as load):
+              loading(context, listening, traffic) as load):
             load.run(batches=requests)
     return per_request(context, job)
+
+
+def server_counts(context: Context, server: Server, request: bytes) -> Counts:
+    return traffic_counts(context, server, Traffic(request, connections=1))
 
 
 @cache

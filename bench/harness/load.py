@@ -1,13 +1,15 @@
 """Putting a server under load, and what that costs it."""
 
 import json
+import math
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from .model import Context, Failure, Measure
-from .process import LOAD_CORE, claim_descriptors, cpu_seconds, resident_bytes, running
+from .process import LOAD_CORE, Command, claim_descriptors, cpu_seconds, resident_bytes, running
 from .requests import Traffic, download
 from .servers import Listening, Server, file_root, serving
 
@@ -19,12 +21,12 @@ class Outcome:
     requests: int
     bytes: int
     seconds: float
-    p99: float
+    p99: float = math.nan
     server_cpu: float = 0
 
 
 class Load:
-    """A running programs/load.c, whose connections have each been used once."""
+    """A running load.c or websocket-load.c, whose connections have each been used once."""
 
     def __init__(self, process: subprocess.Popen[str], server: Listening) -> None:
         assert process.stdin and process.stdout
@@ -43,15 +45,21 @@ class Load:
         return replace(outcome, server_cpu=cpu_seconds(self.server.pid) - before)
 
 
+def load_command(context: Context, port: int, batch: Path, traffic: Traffic) -> Command:
+    if traffic.websocket:
+        return [context.program("websocket-load"), port, traffic.websocket, batch,
+                traffic.connections, int(traffic.is_broadcast)]
+    return [context.program("load-tls" if traffic.is_secure else "load"), port, batch,
+            traffic.connections, traffic.depth * traffic.requests_in_it, traffic.body_size,
+            traffic.piece, int(traffic.reconnect), int(traffic.resumes)]
+
+
 @contextmanager
 def loading(context: Context, server: Listening, traffic: Traffic) -> Iterator[Load]:
     batch = context.scratch / "batch"
     with batch.open("wb") as file:
         file.truncate(file.write(traffic.request * traffic.depth) + traffic.upload)
-    load = context.program("load-tls" if traffic.is_secure else "load")
-    with running([load, server.port, batch, traffic.connections,
-                  traffic.depth * traffic.requests_in_it, traffic.body_size, traffic.piece,
-                  int(traffic.reconnect), int(traffic.resumes)],
+    with running(load_command(context, server.port, batch, traffic),
                  LOAD_CORE, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Load(process, server)
 

@@ -51,6 +51,7 @@ class Row:
     candidates: Mapping[str, Measure]  # One of them is OKLO, except in the scaling table.
     lead: Mapping[str, float] = field(default_factory=dict)  # The least, over each candidate.
     bound: float | None = None  # The most that oklo's own figure may be.
+    budget: float | None = None  # What CI holds that figure to, if not to `bound`.
     growth: Mapping[str, float] = field(default_factory=dict)  # Of the job, from the size before.
     tables: tuple[Table, ...] = ("peers",)
     is_rate: bool = False  # Otherwise it is a cost, and less is better.

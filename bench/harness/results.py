@@ -60,6 +60,16 @@ class Result:
         ratio = self.ratio(OKLO, name) if row.is_rate else self.ratio(name, OKLO)
         return judge(name, figure, ratio, ratio, "≥", row.lead.get(name))
 
+    @property
+    def budget(self) -> float:
+        """For a row of the budgets table."""
+        budget = self.row.bound if self.row.budget is None else self.row.budget
+        assert budget is not None
+        return budget
+
+    def is_within_budget(self) -> bool:
+        return OKLO in self.samples and max(self.samples[OKLO]) <= self.budget
+
     def lines(self) -> list[Line]:
         names = [name for name in self.row.candidates
                  if name in self.samples | self.skipped | self.failed]

@@ -6,7 +6,7 @@ from .results import Line, Result, Spread
 HEADINGS: dict[Table, list[str]] = {
     "peers": ["Row", "Candidate", "Median", "Range", "oklo's lead", "Range", "Target", "Met"],
     "scaling": ["Row", "Size", "Median", "Range", "Growth", "Range", "Limit", "Within"],
-    "budgets": ["Row", "", "Figure", "", "", "", "Bound", "Within"],
+    "budgets": ["Row", "", "Figure", "", "", "", "Target", "Met", "Budget", "Within"],
 }
 
 
@@ -44,6 +44,8 @@ def markdown(table: Table, results: list[Result]) -> str:
         for index, line in enumerate(result.lines()):
             label = "" if index else f"`{result.row.name}` {result.row.title}"
             grid.append([label, *cells(line, result.row.unit)])
+            if table == "budgets":
+                grid[-1] += [f"≤ {result.budget:,g}", "yes" if result.is_within_budget() else "NO"]
     shown = [index for index, heading in enumerate(grid[0]) if heading]
     widths = {index: max(len(row[index]) for row in grid) for index in shown}
     widths[shown[-1]] = len(grid[0][-1])  # A long reason need not widen every line.

@@ -3,10 +3,12 @@
  *   GET /areaN/:id/items   one of ROUTES such routes
  *   GET /whole/SIZE        a body given in one call
  *   POST /whole            a body taken whole
- *   POST /streamed         a body taken piece by piece */
+ *   POST /streamed         a body taken piece by piece
+ *   POST /multipart        a form taken piece by piece */
 #include "../../http/programs/support/tls.h"
 #include "../support/common.h"
 
+#include <oklo/http/multipart.h>
 #include <oklo/http/server.h>
 #include <stdio.h>
 
@@ -48,6 +50,18 @@ static void take_streamed(oklo_http_request *request, void *context) {
     oklo_http_set_events(request, &events, context);
 }
 
+static void on_form_end(oklo_http_request *request, int error, void *context) {
+    if (error)
+        oklo_http_respond_text(request, 400, NULL);
+    else
+        hello(request, context);
+}
+
+static void take_multipart(oklo_http_request *request, void *context) {
+    static const oklo_multipart_handler form = {.on_data = skip_piece, .on_end = on_form_end};
+    require(!oklo_http_read_multipart(request, &form, context), "a form");
+}
+
 int main(int argc, char **argv) {
     require(argc == 3 || argc == 5, "PORT ROUTES [CERTIFICATE KEY]");
     oklo_http_server_options options = {.listen.port = (uint16_t)number_from(argv[1]),
@@ -60,7 +74,8 @@ int main(int argc, char **argv) {
     require(!oklo_loop_create(&loop, NULL) && !oklo_http_server_create(&server, loop, &options) &&
                 !oklo_http_route(server, "GET", "/whole/:size", give_whole, NULL) &&
                 !oklo_http_route(server, "POST", "/whole", hello, NULL) &&
-                !oklo_http_route_stream(server, "POST", "/streamed", take_streamed, NULL),
+                !oklo_http_route_stream(server, "POST", "/streamed", take_streamed, NULL) &&
+                !oklo_http_route_stream(server, "POST", "/multipart", take_multipart, NULL),
             "a server");
     for (int i = (int)number_from(argv[2]); i--;) {
         char pattern[32];

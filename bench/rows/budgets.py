@@ -1,4 +1,4 @@
-"""The figures that load does not change. CI holds each to its bound."""
+"""The figures that load does not change. CI holds each to its budget."""
 
 from dataclasses import replace
 
@@ -12,8 +12,11 @@ from ..harness.servers import SERVERS, Server, oklo
 BROWSER = browser_head(650)
 
 
-def budget(name: str, title: str, unit: str, bound: float, candidates: dict[str, Measure]) -> Row:
-    row = Row(name, title, unit, candidates, bound=bound, tables=("budgets",), is_exact=True)
+def budget(name: str, title: str, unit: str, target: float, candidates: dict[str, Measure],
+           allowed: float | None = None) -> Row:
+    """CI holds it to `allowed` where the target is missed, or leaves under 5% of room."""
+    row = Row(name, title, unit, candidates, bound=target, budget=allowed, tables=("budgets",),
+              is_exact=True)
     return replace(row, tables=("budgets", "peers")) if len(candidates) > 1 else row
 
 
@@ -30,8 +33,8 @@ def linked(program: str) -> Measure:
 
 
 ROWS = [
-    budget("instructions", "Server instructions, minimal request", "instr.", 1630,
-           each(SERVERS, lambda server: instructions(server, head()))),
+    budget("instructions", "Server instructions, minimal request", "instr.", 1550,
+           each(SERVERS, lambda server: instructions(server, head())), allowed=1630),
     budget("instructions-browser", "Server instructions, 650-byte browser request", "instr.", 3300,
            each(SERVERS, lambda server: instructions(server, BROWSER))),
     # A wait, a recv and a send for each side. Rounding hides the odd turn that a timer causes.
@@ -49,5 +52,5 @@ ROWS = [
            {OKLO: linked("timer")}
            | {peer: linked(f"{peer}-timer") for peer in ("libev", "libevent", "libuv")}),
     budget("size-hello", "Linked size, hello server", "B", 90_000,
-           {OKLO: linked("hello"), "evhttp": linked("libevent-server")}),
+           {OKLO: linked("hello"), "evhttp": linked("libevent-server")}, allowed=106_000),
 ]

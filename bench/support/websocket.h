@@ -1,0 +1,15 @@
+/* As much of WebSocket as the load and the floor need. The key is the example of RFC 6455. */
+#ifndef OKLO_BENCH_SUPPORT_WEBSOCKET_H
+#define OKLO_BENCH_SUPPORT_WEBSOCKET_H
+
+#include <stddef.h>
+
+#define WEBSOCKET_REQUEST                                                                          \
+    "GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"          \
+    "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
+#define WEBSOCKET_ACCEPT "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
+
+/* Writes a client's whole frame, of under 64 KiB, as a server would send it. Returns that size. */
+size_t unmask_frame(char *out, const char *frame, size_t size);
+
+#endif
