@@ -8,7 +8,7 @@
 
 enum {
     DEFAULT_MAX_MESSAGE = 1024 * 1024,
-    MIN_UNCOPIED = 32 * 1024,
+    MIN_UNCOPIED = 16 * 1024,
     CODE_SIZE = 2,
     INTERNAL_ERROR = 1011
 };
@@ -71,47 +71,29 @@ static bool is_subscriber(const oklo_websocket *self) {
 
 /* ---- Sending ---- */
 
-/* The stream sends a large payload from where it lies. Having taken the head, it must take that. */
-static int write_uncopied(oklo_stream *stream, int opcode, oklo_slice payload) {
+static OKLO_NOINLINE int write_uncopied(oklo_stream *stream, int opcode, oklo_slice payload) {
     char head[OKLO_WEBSOCKET_MAX_HEAD];
     char *end = oklo_websocket_put_head(head, opcode, payload.size);
-    int error = oklo_stream_write(stream, head, (size_t)(end - head));
-    oklo_stream_waive_limit(stream, true);
-    error = error ? error : oklo_stream_write(stream, payload.data, payload.size);
-    oklo_stream_waive_limit(stream, false);
-    return error;
-}
-
-static int write_frame(oklo_websocket *self, int opcode, oklo_slice payload) {
-    self->has_written = true;
-    if (!self->is_client && payload.size >= MIN_UNCOPIED)
-        return write_uncopied(self->stream, opcode, payload);
-    oklo_websocket_client *client = self->is_client ? oklo_websocket_client_of(self) : NULL;
-    uint32_t mask = 0;
-    int error = client ? client->draw_random(client, &mask, sizeof mask) : 0;
-    char *start;
-    if (!error)
-        error = oklo_stream_reserve(self->stream, OKLO_WEBSOCKET_MAX_HEAD + payload.size, &start);
-    if (error)
-        return error;
-    char *out = oklo_websocket_put_head(start, opcode, payload.size);
-    if (client) {
-        start[1] = (char)(start[1] | OKLO_WEBSOCKET_MASKED);
-        out = oklo_put(out, &mask, sizeof mask);
-        oklo_mask(out, payload.data, payload.size, mask);
-    } else {
-        oklo_put_slice(out, payload);
-    }
-    oklo_stream_commit(self->stream, (size_t)(out - start) + payload.size);
-    return 0;
+    return oklo_stream_write_framed(stream, oklo_slice_between(head, end), payload);
 }
 
 static int send_frame(oklo_websocket *self, int opcode, oklo_slice payload) {
-    if (self->state != OKLO_WEBSOCKET_OPEN)
+    if (!is_open(self))
         return self->state == OKLO_WEBSOCKET_CONNECTING ? -EAGAIN : -EPIPE;
     if (is_subscriber(self))
         oklo_websocket_settings_of(self)->catch_up(self->extra->subscriber);
-    return write_frame(self, opcode, payload);
+    self->has_written = true;
+    if (self->is_client)
+        return oklo_websocket_client_of(self)->write_frame(self, opcode, payload);
+    if (payload.size >= MIN_UNCOPIED)
+        return write_uncopied(self->stream, opcode, payload);
+    char *start;
+    int error = oklo_stream_reserve(self->stream, OKLO_WEBSOCKET_MAX_HEAD + payload.size, &start);
+    if (error)
+        return error;
+    char *end = oklo_put_slice(oklo_websocket_put_head(start, opcode, payload.size), payload);
+    oklo_stream_commit(self->stream, (size_t)(end - start));
+    return 0;
 }
 
 int oklo_websocket_send_text(oklo_websocket *self, oklo_slice text) {
@@ -131,17 +113,15 @@ bool oklo_websocket_is_full(const oklo_websocket *self) {
 
 /* ---- Waiting for the peer ---- */
 
-/* The deadline is set anew after any input. Unlike the stream's read timeout, it is not put off by
- * our own messages, which say nothing of whether the peer lives. */
-static void set_deadline(oklo_websocket *self, const oklo_websocket_handler *handler) {
-    oklo_time deadline = OKLO_NEVER;
-    if (is_open(self))
-        deadline =
-            oklo_time_add(oklo_loop_now(oklo_stream_loop(self->stream)),
-                          self->awaits_pong ? handler->pong_timeout : handler->ping_interval);
-    else if (self->has_extra && self->extra->close_by)
-        deadline = self->extra->close_by;
-    oklo_stream_set_deadline(self->stream, deadline);
+static oklo_time from_now(const oklo_websocket *self, oklo_time delay) {
+    return oklo_time_add(oklo_loop_now(oklo_stream_loop(self->stream)), delay);
+}
+
+/* The stream's read timeout is the ping interval, and any input restarts it. The wait for a Close
+ * must not be put off so. */
+static OKLO_NOINLINE void keep_close_deadline(oklo_websocket *self) {
+    bool has_left = self->has_extra && self->extra->close_by;
+    oklo_stream_set_deadline(self->stream, has_left ? self->extra->close_by : OKLO_NEVER);
 }
 
 static void update_reading(oklo_websocket *self) {
@@ -151,7 +131,8 @@ static void update_reading(oklo_websocket *self) {
         oklo_stream_pause(self->stream);
     } else {
         oklo_stream_resume(self->stream);
-        set_deadline(self, &oklo_websocket_settings_of(self)->handler);
+        if (!is_open(self))
+            keep_close_deadline(self);
     }
 }
 
@@ -174,16 +155,17 @@ static void on_timeout(oklo_stream *stream, void *context) {
         return;
     }
     self->awaits_pong = true;
-    write_frame(self, OKLO_OPCODE_PING, oklo_slice_of(""));
-    update_reading(self);
+    send_frame(self, OKLO_OPCODE_PING, oklo_slice_of(""));
+    oklo_stream_set_deadline(
+        stream, from_now(self, oklo_websocket_settings_of(self)->handler.pong_timeout));
 }
 
 static void on_drain(oklo_stream *stream, void *context) {
+    (void)stream;
     oklo_websocket *self = context;
     const oklo_websocket_handler *handler = &oklo_websocket_settings_of(self)->handler;
     if (!is_open(self) && oklo_websocket_need_extra(self))
-        self->extra->close_by =
-            oklo_time_add(oklo_loop_now(oklo_stream_loop(stream)), handler->close_timeout);
+        self->extra->close_by = from_now(self, handler->close_timeout);
     self->backed_up = false;
     update_reading(self);
     if (is_open(self) && handler->on_drain)
@@ -204,11 +186,11 @@ static void send_close(oklo_websocket *self, int code, const char *reason) {
         return;
     if (is_subscriber(self))
         oklo_websocket_settings_of(self)->leave_groups(&self->extra->subscriber);
-    self->state = OKLO_WEBSOCKET_CLOSING;
     char payload[OKLO_WEBSOCKET_MAX_CONTROL] = {(char)(code >> 8), (char)code};
     char *end = can_be_sent(code) ? oklo_put_text(payload + CODE_SIZE, reason) : payload;
     oklo_stream_waive_limit(self->stream, true);
-    write_frame(self, OKLO_OPCODE_CLOSE, oklo_slice_between(payload, end));
+    send_frame(self, OKLO_OPCODE_CLOSE, oklo_slice_between(payload, end));
+    self->state = OKLO_WEBSOCKET_CLOSING;
     oklo_stream_request_drain(self->stream);
 }
 
@@ -246,7 +228,7 @@ static void stop_reading(oklo_websocket *self, int code, int error) {
         oklo_stream_close(self->stream);
 }
 
-static void take_close(oklo_websocket *self, oklo_slice payload) {
+static OKLO_NOINLINE void take_close(oklo_websocket *self, oklo_slice payload) {
     const unsigned char *bytes = (const unsigned char *)payload.data;
     int code = payload.size >= CODE_SIZE ? bytes[0] << 8 | bytes[1] : 0;
     if (!payload.size)
@@ -350,9 +332,11 @@ static size_t on_data(oklo_stream *stream, const char *data, size_t size, void *
     oklo_websocket *self = context;
     oklo_websocket_settings *settings = oklo_websocket_settings_of(self);
     self->awaits_pong = self->has_written = false;
-    set_deadline(self, &settings->handler);
-    if (self->state == OKLO_WEBSOCKET_CLOSED)
-        return size;
+    if (OKLO_UNLIKELY(!is_open(self))) {
+        keep_close_deadline(self);
+        if (self->state == OKLO_WEBSOCKET_CLOSED)
+            return size;
+    }
     size_t used = take_frame(self, settings, oklo_slice_make(data, size));
     if (self->has_written && !self->is_client && oklo_stream_is_full(stream)) {
         self->backed_up = true;
@@ -376,17 +360,17 @@ int oklo_websocket_configure(oklo_websocket_settings *settings,
     handler->pong_timeout = OKLO_OR_DEFAULT(given->pong_timeout, 30 * OKLO_SECOND);
     handler->close_timeout = OKLO_OR_DEFAULT(given->close_timeout, 5 * OKLO_SECOND);
     size_t max_payload = OKLO_MAX(handler->max_message, OKLO_WEBSOCKET_MAX_CONTROL);
-    settings->upgrade = (oklo_upgrade_handler){
-        .stream = {.on_data = on_data,
-                   .on_drain = on_drain,
-                   .on_timeout = on_timeout,
-                   .on_close = on_close,
-                   .read_timeout = handler->pong_timeout, /* It follows output that had to wait. */
-                   .input_limit = OKLO_WEBSOCKET_MAX_HEAD + max_payload},
-        .on_open = oklo_websocket_open,
-        .on_close = on_close,
-        .on_closing = on_server_closing,
-        .memory_of = memory_of};
+    settings->upgrade =
+        (oklo_upgrade_handler){.stream = {.on_data = on_data,
+                                          .on_drain = on_drain,
+                                          .on_timeout = on_timeout,
+                                          .on_close = on_close,
+                                          .read_timeout = handler->ping_interval,
+                                          .input_limit = OKLO_WEBSOCKET_MAX_HEAD + max_payload},
+                               .on_open = oklo_websocket_open,
+                               .on_close = on_close,
+                               .on_closing = on_server_closing,
+                               .memory_of = memory_of};
     return 0;
 }
 
@@ -416,6 +400,7 @@ void oklo_websocket_open(oklo_stream *stream, const oklo_http_request *request, 
     oklo_websocket *self = websocket;
     self->stream = stream;
     self->state = OKLO_WEBSOCKET_OPEN;
+    oklo_stream_time_input_alone(stream);
     update_reading(self);
     const oklo_websocket_handler *handler = &oklo_websocket_settings_of(self)->handler;
     if (handler->on_open)

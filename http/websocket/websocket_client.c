@@ -18,6 +18,22 @@ static int draw_random(oklo_websocket_client *self, void *out, size_t size) {
     return 0;
 }
 
+static int write_masked(oklo_websocket *websocket, int opcode, oklo_slice payload) {
+    uint32_t mask = 0;
+    char *start;
+    int error = draw_random(oklo_websocket_client_of(websocket), &mask, sizeof mask);
+    if (!error)
+        error =
+            oklo_stream_reserve(websocket->stream, OKLO_WEBSOCKET_MAX_HEAD + payload.size, &start);
+    if (error)
+        return error;
+    char *out = oklo_put(oklo_websocket_put_head(start, opcode, payload.size), &mask, sizeof mask);
+    start[1] = (char)(start[1] | OKLO_WEBSOCKET_MASKED);
+    oklo_mask(out, payload.data, payload.size, mask);
+    oklo_stream_commit(websocket->stream, (size_t)(out - start) + payload.size);
+    return 0;
+}
+
 static void on_done(const oklo_http_response *response, int error, void *context) {
     oklo_websocket_client *self = context;
     oklo_websocket *websocket = &self->websocket;
@@ -100,7 +116,7 @@ int oklo_websocket_connect(oklo_websocket **websocket, oklo_http_client *client,
     oklo_websocket_client *self = oklo_loop_allocate(loop, sizeof *self);
     if (self)
         *self = (oklo_websocket_client){.websocket = {.context = context, .is_client = true},
-                                        .draw_random = draw_random,
+                                        .write_frame = write_masked,
                                         .cancel = oklo_http_fetch_cancel,
                                         .loop = loop};
     int error = self ? oklo_websocket_configure(&self->settings, handler) : -ENOMEM;

@@ -67,7 +67,7 @@ struct oklo_websocket {
 typedef struct oklo_websocket_client {
     oklo_websocket websocket;
     oklo_websocket_settings settings;
-    int (*draw_random)(struct oklo_websocket_client *client, void *out, size_t size);
+    int (*write_frame)(oklo_websocket *websocket, int opcode, oklo_slice payload);
     void (*cancel)(oklo_http_fetch *fetch);
     oklo_http_fetch *fetch;
     oklo_loop *loop;

@@ -187,6 +187,10 @@ void oklo_stream_extend_read_timeout(oklo_stream *stream) {
         set_read_deadline(stream, deadline, false);
 }
 
+void oklo_stream_time_input_alone(oklo_stream *stream) {
+    stream->times_input_alone = true;
+}
+
 void oklo_stream_restart_write_timeout(oklo_stream *stream) {
     if (!stream->buffers)
         return;

@@ -294,7 +294,7 @@ static void send_shared(oklo_stream *stream, const char *data, size_t size) {
         sent = bytes_sent(stream, result, shared + direct);
         hub->sent_this_turn += sent;
         oklo_stream_note_traffic(stream, sent);
-        if (sent && !stream->own_deadline)
+        if (sent && !stream->own_deadline && !stream->times_input_alone)
             oklo_stream_extend_read_timeout(stream);
     }
     if (sent < shared)
@@ -427,6 +427,15 @@ int oklo_stream_write(oklo_stream *stream, const void *data, size_t size) {
     memcpy(space, data, size);
     oklo_stream_commit(stream, size);
     return 0;
+}
+
+int oklo_stream_write_framed(oklo_stream *stream, oklo_slice head, oklo_slice payload) {
+    int error = oklo_stream_write(stream, head.data, head.size);
+    if (error)
+        return error;
+    send_shared(stream, payload.data, payload.size);
+    update_fullness(stream, 0);
+    return write_error(stream);
 }
 
 static int write_borrowed(oklo_stream *stream, const segment *model) {

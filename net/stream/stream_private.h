@@ -34,6 +34,10 @@ bool oklo_stream_peer_may_have_ended(const oklo_stream *stream);
 /* Whether `data`, as given to on_data, is the start of a read that was made for this event. */
 bool oklo_stream_is_fresh_input(const oklo_stream *stream, const char *data);
 
+/* From here on, output that is sent at once does not put off the read timeout. It says nothing of
+ * whether the peer lives. */
+void oklo_stream_time_input_alone(oklo_stream *stream);
+
 void oklo_stream_restart_read_timeout(oklo_stream *stream);
 oklo_time oklo_stream_read_deadline(const oklo_stream *stream);
 
@@ -51,6 +55,9 @@ bool oklo_stream_is_writable(const oklo_stream *stream);
 /* Grows by the size of each write, so that a caller can measure what other code writes. It starts
  * again when the stream sends at the end of a callback or turn, fails, or another is written to. */
 uint64_t oklo_stream_write_count(const oklo_stream *stream);
+
+/* Takes a short head and a large payload, both or neither, and sends them without a copy. */
+int oklo_stream_write_framed(oklo_stream *stream, oklo_slice head, oklo_slice payload);
 
 /* Lets writes past output_limit. It is for framing, such as a chunk's last CRLF, that has to follow
  * bytes which the stream has already taken. */

@@ -84,7 +84,7 @@ enum {
     OKLO_OUTPUT_DROPPED      /* A send has failed, or the whole stream has ended. */
 };
 
-/* With its place in the loop's table it must fit in 128 bytes. One bit is free. */
+/* With its place in the loop's table it must fit in 128 bytes. No bit is free. */
 struct oklo_stream {
     union {
         oklo_watcher watcher;
@@ -116,7 +116,7 @@ struct oklo_stream {
 
     /* What its owner has set; see stream_private.h. */
     unsigned background : 1, limit_waived : 1, end_guarded : 1, marked : 1;
-    unsigned parked : 1, cut_short : 1;
+    unsigned parked : 1, cut_short : 1, times_input_alone : 1;
     unsigned lag : 10; /* In units of OKLO_STREAM_LAG_UNIT. */
 };
 
