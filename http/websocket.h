@@ -58,7 +58,8 @@ int oklo_http_route_websocket(oklo_http_server *server, const char *pattern,
 
 /* Connects to a ws, wss, http or https URL. Of `options` it takes url, fields, unix_socket and
  * deadline. A failure to connect is an on_close with no on_open. `websocket` may be NULL.
- * Errors: those of oklo_http_fetch_start, or getentropy's. */
+ * Errors: -EINVAL for a method, body, callback or context in `options`, or a bad subprotocol;
+ * those of oklo_http_fetch_start, or getentropy's. */
 int oklo_websocket_connect(oklo_websocket **websocket, oklo_http_client *client,
                            const oklo_http_fetch_options *options,
                            const oklo_websocket_handler *handler, void *context);
