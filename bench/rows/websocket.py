@@ -28,10 +28,10 @@ def echo(name: str, title: str, message: bytes, target: int, allowed: int) -> Ro
 
 
 ROWS = [
-    echo("short", "20 bytes", SHORT, 700, 1000),
-    echo("ascii", "1 KiB of ASCII text", ASCII, 950, 1340),
-    echo("binary", "16 KiB, binary", BINARY, 3400, 20_500),
-    echo("mixed", "16 KiB of text in mixed scripts", MIXED, 30_000, 43_300),
+    echo("short", "20 bytes", SHORT, 700, 890),
+    echo("ascii", "1 KiB of ASCII text", ASCII, 950, 1190),
+    echo("binary", "16 KiB, binary", BINARY, 3400, 3400),
+    echo("mixed", "16 KiB of text in mixed scripts", MIXED, 30_000, 30_000),
     budget("websocket-idle", "Resident memory per idle WebSocket", "B", 160,
            {OKLO: idle_bytes(oklo, 10_000, Traffic(SHORT, websocket="/ws/echo"))}, allowed=165),
     Row("broadcast", "Server CPU per subscriber, 20 bytes to 10,000 WebSockets", "ns",

@@ -66,8 +66,8 @@ static inline int oklo_websocket_parse_head(oklo_slice input, oklo_websocket_rul
         size_t end = used + (is_long ? sizeof(uint64_t) : sizeof(uint16_t));
         if (input.size < end)
             return 0;
-        for (size = 0; used < end; used++)
-            size = size << 8 | bytes[used];
+        for (size = 0; used < end; used += 2)
+            size = size << 16 | (unsigned)bytes[used] << 8 | bytes[used + 1];
         /* A size must be in its shortest form. */
         if (size > INT64_MAX || size < (is_long ? UINT16_MAX + 1 : OKLO_WEBSOCKET_SIZE_16))
             return OKLO_EFRAME;

@@ -124,7 +124,7 @@ static OKLO_NOINLINE void keep_close_deadline(oklo_websocket *self) {
     oklo_stream_set_deadline(self->stream, has_left ? self->extra->close_by : OKLO_NEVER);
 }
 
-static void update_reading(oklo_websocket *self) {
+static OKLO_NOINLINE void update_reading(oklo_websocket *self) {
     if (!self->stream)
         return;
     if (self->backed_up || (self->paused && !self->closed_by_user)) {
@@ -217,7 +217,7 @@ static void on_server_closing(oklo_stream *stream, void *context) {
 
 /* After the peer's Close or its bad frame. It is for the server to end TCP first, if all is well.
  */
-static void stop_reading(oklo_websocket *self, int code, int error) {
+static OKLO_NOINLINE void stop_reading(oklo_websocket *self, int code, int error) {
     send_close(self, code, "");
     self->state = OKLO_WEBSOCKET_CLOSED;
     self->code = (int16_t)code;
@@ -278,16 +278,16 @@ static OKLO_INLINE void take_message(oklo_websocket *self, oklo_websocket_settin
     }
 }
 
-static OKLO_NOINLINE void take_fragment(oklo_websocket *self, const oklo_websocket_frame *frame,
+static OKLO_NOINLINE void take_fragment(oklo_websocket *self, int opcode, bool is_final,
                                         oklo_slice payload) {
     if (!oklo_websocket_need_extra(self))
         return;
-    if (frame->opcode != OKLO_OPCODE_CONTINUATION)
-        self->assembling = (uint8_t)frame->opcode;
+    if (opcode != OKLO_OPCODE_CONTINUATION)
+        self->assembling = (uint8_t)opcode;
     oklo_buffer *message = &self->extra->message;
     if (oklo_buffer_append(oklo_stream_loop(self->stream), message, payload.data, payload.size)) {
         oklo_stream_abort(self->stream, -ENOMEM);
-    } else if (!frame->is_final) {
+    } else if (!is_final) {
         charge(self);
     } else {
         take_message(self, oklo_websocket_settings_of(self), oklo_buffer_slice(message),
@@ -315,8 +315,8 @@ static size_t take_frame(oklo_websocket *self, oklo_websocket_settings *settings
     char *bytes = (char *)input.data + head; /* A stream's input lies in its own buffers. */
     bool is_ascii = rules.is_masked && oklo_mask(bytes, bytes, frame.size, frame.mask);
     oklo_slice payload = {bytes, frame.size};
-    if (frame.opcode == OKLO_OPCODE_CONTINUATION || !frame.is_final)
-        take_fragment(self, &frame, payload);
+    if (OKLO_UNLIKELY(frame.opcode == OKLO_OPCODE_CONTINUATION || !frame.is_final))
+        take_fragment(self, frame.opcode, frame.is_final, payload);
     else if (frame.opcode < OKLO_OPCODE_CLOSE)
         take_message(self, settings, payload, frame.opcode == OKLO_OPCODE_TEXT, is_ascii);
     else if (frame.opcode == OKLO_OPCODE_CLOSE)
