@@ -164,8 +164,11 @@ static void on_drain(oklo_stream *stream, void *context) {
     (void)stream;
     oklo_websocket *self = context;
     const oklo_websocket_handler *handler = &oklo_websocket_settings_of(self)->handler;
-    if (!is_open(self) && oklo_websocket_need_extra(self))
+    if (!is_open(self)) {
+        if (!oklo_websocket_need_extra(self))
+            return;
         self->extra->close_by = from_now(self, handler->close_timeout);
+    }
     self->backed_up = false;
     update_reading(self);
     if (is_open(self) && handler->on_drain)
