@@ -29,11 +29,12 @@ static void redirect_to_folder(oklo_http_request *request) {
     for (oklo_slice rest = name; rest.size;)
         name = oklo_slice_cut(&rest, '/');
     oklo_slice query = request->head->query;
-    char *location = oklo_loop_allocate(request->loop, name.size + query.size + sizeof ".//?");
+    char *location =
+        oklo_loop_allocate(request->loop, 3 * (name.size + query.size) + sizeof ".//?");
     if (location) {
-        char *out = oklo_put_text(oklo_put_slice(oklo_put_text(location, "./"), name), "/");
+        char *out = oklo_put_text(oklo_put_ascii(oklo_put_text(location, "./"), name), "/");
         if (query.data)
-            oklo_put_slice(oklo_put_text(out, "?"), query);
+            oklo_put_ascii(oklo_put_text(out, "?"), query);
     }
     int error = location ? oklo_http_add_field(request, "Location", location) : -ENOMEM;
     oklo_loop_free(request->loop, location);

@@ -234,16 +234,25 @@ static const oklo_http_events with_body = {
 
 /* ---- The request's head ---- */
 
-/* "http://host/path?query" becomes a path, with that host as Host (RFC 9112 3.2.2). */
+/* A target that is passed on is a path in ASCII. The host of an absolute one becomes Host (RFC 9112
+ * 3.2.2). */
 static int use_origin_form(oklo_http_message *message, const oklo_http_head *head) {
-    char *start = oklo_message_allocate(message, head->path.size + 1 + head->query.size);
+    char *start = oklo_message_allocate(message, 3 * (head->path.size + head->query.size) + 1);
     if (!start)
         return -ENOMEM;
-    char *end = oklo_put_slice(start, head->path);
+    char *end = oklo_put_ascii(start, head->path);
     if (head->query.data)
-        end = oklo_put_slice(oklo_put_text(end, "?"), head->query);
+        end = oklo_put_ascii(oklo_put_text(end, "?"), head->query);
     message->target = oklo_slice_between(start, end);
-    return oklo_http_message_set_field(message, "Host", head->host);
+    return head->target.data[0] == '/' ? 0
+                                       : oklo_http_message_set_field(message, "Host", head->host);
+}
+
+static bool is_origin_form(oklo_slice target) {
+    for (size_t i = 0; i < target.size; i++)
+        if (!oklo_is_ascii(target.data[i]))
+            return false;
+    return target.data[0] == '/';
 }
 
 static int make_message(oklo_http_message **message, const oklo_http_request *request) {
@@ -255,7 +264,7 @@ static int make_message(oklo_http_message **message, const oklo_http_request *re
     (*message)->incoming = request;
     (*message)->length = head->content_length;
     error = oklo_message_copy_end_to_end(*message, head->fields, head->fields);
-    if (!error && head->path.size && head->target.data[0] != '/')
+    if (!error && head->path.size && !is_origin_form(head->target))
         error = use_origin_form(*message, head);
     return error;
 }

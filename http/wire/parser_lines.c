@@ -98,6 +98,16 @@ static ssize_t wait_for_more(oklo_http_parser *parser, const char *start, const 
 
 /* ---- The first line ---- */
 
+/* Clients such as curl leave bytes beyond ASCII unescaped, and the sets cannot hold those. Returns
+ * where the path ends in the rest of a target, or NULL if that has any other stray byte. */
+static OKLO_NOINLINE const char *find_path_end(oklo_slice rest) {
+    for (size_t i = 0; i < rest.size; i++)
+        if (oklo_is_ascii(rest.data[i]) && !oklo_byte_set_has(&oklo_http_query_bytes, rest.data[i]))
+            return NULL;
+    oklo_slice path = oklo_slice_cut(&rest, '?');
+    return path.data + path.size;
+}
+
 static OKLO_INLINE int parse_request_line(oklo_http_head *head, const scanner *scan,
                                           const char *line, const char *end) {
     if (oklo_slice_between(line, end).size < strlen("M / HTTP/1.1"))
@@ -112,8 +122,11 @@ static OKLO_INLINE int parse_request_line(oklo_http_head *head, const scanner *s
     head->query = (oklo_slice){0};
     if (path_end != target_end) {
         if (*path_end != '?' || skip(scan, path_end, &oklo_http_query_bytes) != target_end)
+            path_end = find_path_end(oklo_slice_between(path_end, target_end));
+        if (!path_end)
             return OKLO_EREQUEST_LINE;
-        head->query = oklo_slice_between(path_end + 1, target_end);
+        if (path_end != target_end)
+            head->query = oklo_slice_between(path_end + 1, target_end);
     }
     head->method = oklo_slice_between(line, space);
     head->target = oklo_slice_between(target, target_end);

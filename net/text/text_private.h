@@ -23,6 +23,10 @@ static inline bool oklo_is_control(char byte) {
     return (unsigned char)byte < ' ' || byte == 0x7f;
 }
 
+static inline bool oklo_is_ascii(char byte) {
+    return (unsigned char)byte < 0x80;
+}
+
 /* ASCII from space to tilde. */
 static inline bool oklo_is_printable(char byte) {
     return byte >= ' ' && byte <= '~';
@@ -70,6 +74,13 @@ char *oklo_put_mended(char *out, oklo_slice text);
 static inline char *oklo_put_escape(char *out, char byte) {
     static const char digits[] = "0123456789ABCDEF";
     return oklo_put(out, (char[]){'%', digits[(unsigned char)byte / 16], digits[byte & 15]}, 3);
+}
+
+/* Each byte beyond ASCII becomes a percent-escape, which takes three. */
+static inline char *oklo_put_ascii(char *out, oklo_slice text) {
+    for (const char *next = text.data; text.size--; next++)
+        out = oklo_is_ascii(*next) ? oklo_put(out, next, 1) : oklo_put_escape(out, *next);
+    return out;
 }
 
 static inline char *oklo_put_number(char *out, uint64_t number, unsigned base) {

@@ -2,6 +2,7 @@
 #include "../../support/http/site.h"
 
 #include <limits.h>
+#include <oklo/http/guard.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -66,6 +67,7 @@ TEST_EACH(nothing_leads_outside, 0, 2) {
                                         "..\\secret",
                                         "..%5csecret",
                                         "%c0%ae%c0%ae/secret",
+                                        "\xc0\xae\xc0\xae/secret",
                                         "..;/secret",
                                         "....//secret",
                                         "/../secret",
@@ -134,6 +136,18 @@ TEST(no_spelling_gets_round_a_route_that_covers_a_folder) {
     site_expect(&client, "%64ir/file", 403, NULL);
     for (size_t i = 0; i < COUNT(paths); i++)
         expect_no_file(paths[i]);
+    peer_close(&client);
+}
+
+TEST_EACH(raw_bytes_meet_the_routes_and_guards_of_their_escapes, 0, 4) {
+    static const char *const paths[] = {"é/file", "%C3%A9/file", "\xc3%a9/file", "%c3\xa9/file"};
+    const char *pattern = _i % 2 ? "/files/é/*" : "/files/%c3%a9/*";
+    start((oklo_http_files_options){0});
+    site_write_text("root/é/file", "secret");
+    assert_ok(_i < 2 ? oklo_http_route(test_server, NULL, pattern, forbid, NULL)
+                     : oklo_http_guard(test_server, pattern, forbid, NULL));
+    for (size_t i = 0; i < COUNT(paths); i++)
+        site_expect(&client, paths[i], 403, NULL);
     peer_close(&client);
 }
 

@@ -133,6 +133,8 @@ TEST(names_are_decoded_once) {
     start((oklo_http_files_options){0});
     site_write_text("root/caf\xc3\xa9 +%41?", "odd");
     site_expect(&client, "caf%C3%a9%20+%2541%3F?v=2", 200, "odd");
+    site_expect(&client, "café%20+%2541%3F?ü", 200, "odd");
+    site_expect(&client, "caf\xc3%a9%20+%2541%3F", 200, "odd");
     site_expect(&client, "a.txt%", 400, NULL);
     site_expect(&client, "a.txt%00.png", 400, NULL);
     peer_close(&client);
@@ -155,6 +157,8 @@ TEST(a_folder_without_its_slash_redirects_on_the_same_host) {
     site_write_text("root/dir/http:a b/file", "");
     expect_field("dir", 301, "Location", "./dir/");
     expect_field("dir?a=/b", 301, "Location", "./dir/?a=/b");
+    site_write_text("root/é/file", "");
+    expect_field("é?\x85\xff", 301, "Location", "./%C3%A9/?%85%FF");
     expect_field("dir/http:a%20b", 301, "Location", "./http:a%20b/");
     assert_ok(oklo_http_route_files(test_server, "/*", &(oklo_http_files_options){.root = "root"}));
     peer_send(&client, GET("//dir"));

@@ -42,6 +42,8 @@ static int forward(const char *request) {
 TEST(heads_as_the_origin_gets_them) {
     static const char *const cases[][2] = {
         {GET("//a/.../%2F/.b/\"b?%zz&"), HEAD_OF("GET //a/.../%2F/.b/\"b?%zz&", FORWARDING)},
+        {GET("/é%C3%a9\xff?ü=\x85"), HEAD_OF("GET /%C3%A9%C3%a9%FF?%C3%BC=%85", FORWARDING)},
+        {GET("http://test?é"), HEAD_OF("GET /?%C3%A9", FORWARDING)},
         {HEAD_OF("OPTIONS *", ""), HEAD_OF("OPTIONS *", FORWARDING)},
         {HEAD_OF("GET /", "Connection: a , HOST, Via\r\nconnection: x-forwarded-for,B\r\nA: 1\r\n"
                           "b: 2\r\nKeep-Alive: 3\r\nTE: trailers\r\nUpgrade: c\r\nTrailer: d\r\n"
