@@ -157,17 +157,25 @@ static int parse_padding(oklo_multipart_parser *parser, oklo_slice *input) {
     return OKLO_PART_NOTHING;
 }
 
-/* It copies a line at a time, so as to take nothing beyond the head. */
+/* It takes at most a line, and so nothing beyond the head. Browsers send the control codes of a
+ * file's name as they are, which no field may hold, so those are escaped. */
+static void copy_line(oklo_multipart_parser *parser, oklo_slice *input) {
+    size_t limit = parser->lines.options.max_head;
+    for (char byte = 0; byte != '\n' && input->size && parser->text_size < limit;) {
+        char escape[3];
+        escape[0] = byte = input->data[0];
+        oklo_slice_skip(input, 1);
+        bool is_escaped = oklo_is_control(byte) && byte != '\t' && byte != '\r' && byte != '\n';
+        const char *end = is_escaped ? oklo_put_escape(escape, byte) : escape + 1;
+        for (const char *next = escape; next < end && parser->text_size < limit; next++)
+            parser->text[parser->text_size++] = *next;
+    }
+}
+
 static int parse_head(oklo_multipart_parser *parser, oklo_slice *input) {
     if (parser->parts == parser->max_parts)
         return OKLO_ETOO_MANY_PARTS;
-    oklo_slice line;
-    size_t size = OKLO_MIN(input->size, parser->lines.options.max_head - parser->text_size);
-    size_t line_size = oklo_slice_first_line(input->data, size, &line);
-    size = line_size ? line_size : size;
-    memcpy(parser->text + parser->text_size, input->data, size);
-    parser->text_size += size;
-    oklo_slice_skip(input, size);
+    copy_line(parser, input);
     ssize_t used =
         oklo_http_parse_lines_slowly(&parser->lines, parser->text, parser->text_size, true);
     if (used <= 0)

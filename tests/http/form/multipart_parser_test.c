@@ -53,7 +53,8 @@ static const struct {
     {PART("\"a") END, "", OKLO_EPART},
     {PART("\"a\"b") END, "", OKLO_EPART},
     {PART("a\r\nno colon") END, "", OKLO_EFIELD},
-    {PART("\"a\001\"") END, "", OKLO_EFIELD},
+    {PART("\"a\001\"") END, "<a%01|-|>;", 0},
+    {PART("\"a\rb\"") END, "", OKLO_EFIELD},
     {PART("a\r\nContent-Transfer-Encoding: BASE64") END, "", OKLO_ECODING},
     {PART("a\r\nContent-Transfer-Encoding: binary") END, "<a|-|>;", 0},
     {PART("\"a/%22b\\\"; filename=\"c\"") END, "<a/\"b\\|c|>;", 0},
@@ -85,6 +86,7 @@ static const char *const filenames[][2] = {
     {"filename=\"a/\"", "_"},
     {"filename=\"a\\\"", "_"},
     {"filename=\"...\"", "..."},
+    {"filename=\"\033[2J\177\"", "%1B[2J%7F"},
     {"filename=\"%22a%22 100%.%2F%0A\"", "\"a\" 100%.%2F%0A"},
     {"filename=\"\\\"a\\\"; b\\\"\"", "\"a\"; b\""},
     {"filename=\"\xc3\xa9\t\xff\xc0\xaf\"", "\xc3\xa9%09%FF%C0%AF"},
@@ -133,6 +135,7 @@ TEST(each_limit_is_exact) {
     expect(TYPE, "123\r\n" PART("a") PART("b") END, "<a|-|>;<b|-|>;", 0);
     expect(TYPE, PART("a") PART("b") PART("c") END, "<a|-|>;<b|-|>;", OKLO_ETOO_MANY_PARTS);
     expect(TYPE, PART("ab") END, "", OKLO_EHEAD_TOO_LARGE);
+    expect(TYPE, PART("abcd\001") END, "", OKLO_EHEAD_TOO_LARGE);
     expect(TYPE, "123456\r\n" PART("a") END, "", OKLO_EPREAMBLE);
     expect(TYPE, PART("a") END "1234", "<a|-|>;", OKLO_EPREAMBLE);
     expect(TYPE, "--edge        \r\n", "", OKLO_EPREAMBLE);
