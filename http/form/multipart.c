@@ -20,7 +20,7 @@ static void end(oklo_http_request *request, int error, oklo_body_reader *body) {
 }
 
 static void on_body(oklo_http_request *request, oklo_slice input, void *context) {
-    form_reader *reader = context;
+    form_reader *reader = OKLO_CONTAINER_OF(context, form_reader, body);
     const oklo_multipart_handler *handler = reader->handler;
     while (input.size && !oklo_request_is_interrupted(request)) {
         oklo_slice piece;
@@ -40,8 +40,8 @@ static void on_body(oklo_http_request *request, oklo_slice input, void *context)
 }
 
 static void on_body_end(oklo_http_request *request, void *context) {
-    form_reader *reader = context;
-    end(request, oklo_multipart_outcome(reader->parser), &reader->body);
+    const form_reader *reader = OKLO_CONTAINER_OF(context, form_reader, body);
+    end(request, oklo_multipart_outcome(reader->parser), context);
 }
 
 int oklo_http_read_multipart(oklo_http_request *request, const oklo_multipart_handler *handler,
@@ -62,6 +62,6 @@ int oklo_http_read_multipart(oklo_http_request *request, const oklo_multipart_ha
     if (error)
         oklo_loop_free(request->loop, reader);
     else
-        oklo_http_set_events(request, &events, reader);
+        oklo_http_set_events(request, &events, &reader->body);
     return error;
 }

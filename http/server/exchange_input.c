@@ -142,12 +142,13 @@ static int collect_body(oklo_http_exchange *exchange, oklo_slice piece) {
 /* Returns how many of the piece's last bytes are left in the stream, to come again. */
 static ssize_t deliver(oklo_http_exchange *exchange, oklo_slice piece) {
     exchange->handler.events->on_body(&exchange->request, piece, exchange->handler.context);
-    size_t unread = exchange->handler.reader && !exchange->handler.finished
-                        ? exchange->handler.reader->unread
-                        : 0;
+    oklo_body_reader *reader = exchange->handler.reader;
+    if (!reader || !reader->unread || exchange->handler.finished)
+        return 0;
+    size_t unread = reader->unread;
+    reader->unread = 0;
     exchange->request.bytes_received -= unread;
-    if (unread)
-        oklo_http_parser_unread(&exchange->parser, unread);
+    oklo_http_parser_unread(&exchange->parser, unread);
     return (ssize_t)unread;
 }
 

@@ -74,7 +74,8 @@ typedef struct oklo_body_reader {
 /* NULL detaches it. Errors: -EPIPE; -EINVAL unless the body is streamed and nothing reads it. */
 int oklo_request_set_reader(oklo_http_request *request, oklo_body_reader *reader);
 
-/* Whether it is paused, finished or failed, so that its user expects no more of the body. */
+/* Whether its user expects no more of the body: it is paused, finished or failed, or an answer such
+ * as a file has replaced the events, whose context must otherwise be the reader. */
 bool oklo_request_is_interrupted(const oklo_http_request *request);
 
 /* Whether the request is known to have begun arriving before this turn of the loop. */

@@ -136,7 +136,8 @@ int oklo_request_set_reader(oklo_http_request *request, oklo_body_reader *reader
 
 bool oklo_request_is_interrupted(const oklo_http_request *request) {
     const oklo_http_exchange *exchange = oklo_exchange_of(request);
-    return exchange->reading.paused || exchange->handler.finished || exchange->error;
+    return exchange->reading.paused || exchange->handler.finished || exchange->error ||
+           exchange->handler.context != exchange->handler.reader;
 }
 
 static void set_paused(oklo_http_request *request, bool paused) {

@@ -2,6 +2,7 @@
 #include "../../support/http/server_fixture.h"
 
 #include <oklo/http/multipart.h>
+#include <oklo/http/sse.h>
 
 #define POST(path, fields)                                                                         \
     HEAD_OF("POST " path, "Content-Type: multipart/form-data; boundary=b\r\n" fields)
@@ -240,4 +241,31 @@ static void upload_with_pauses(void) {
 
 TEST(any_allocation_may_fail) {
     test_fail_each_allocation(upload_with_pauses);
+}
+
+static oklo_sse *progress;
+
+static void answer_with_events(oklo_http_request *request, const oklo_multipart_part *part,
+                               void *context) {
+    on_part(request, part, context);
+    assert_ok(oklo_sse_open(&progress, request, NULL));
+}
+
+/* A large file is such an answer too. The form goes on to a bad part, which must not disturb it. */
+TEST(an_answer_that_takes_a_while_stops_the_form_at_once) {
+    static const char body[] = PART("a") "1\r\n--b\r\n\r\n";
+    oklo_multipart_handler answering = handler;
+    answering.on_part = answer_with_events;
+    start();
+    oklo_http_request *request = server_await_parked(
+        &client, test_format(POST("/stream", "Content-Length: %zu\r\n") "%s", strlen(body), body));
+    assert_ok(oklo_http_read_multipart(request, &answering, &upload));
+    run_until(progress);
+    ck_assert_str_eq(upload.text, "<a>");
+    oklo_sse_close(progress);
+    reply_expect(&client, 200, ":\n");
+    assert_error(upload.error, -ECANCELED);
+    ck_assert_int_eq(upload.ends, 1);
+    server_expect_alive(&client);
+    peer_close(&client);
 }
