@@ -264,6 +264,8 @@ static void on_close(oklo_stream *stream, int reason, void *context) {
     oklo_websocket *self = context;
     if (!self->code && !reason)
         reason = OKLO_ECLOSED;
+    else if (self->code && self->has_extra && self->extra->close_by)
+        reason = 0; /* Both Closes have passed, so it does not matter how the connection ends. */
     oklo_websocket_finish(self, oklo_stream_loop(stream), OKLO_OR_DEFAULT(self->error, reason));
 }
 

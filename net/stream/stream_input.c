@@ -94,9 +94,9 @@ static OKLO_NOINLINE void on_no_data(oklo_stream *stream, int error) {
     /* A send has failed, and this was the last of the input. A TLS alert in it says why. */
     if (stream->output == OKLO_OUTPUT_DROPPED && error != OKLO_ECERTIFICATE_REFUSED) {
         fail_input(stream, stream->reason);
-    } else if (error) {
+    } else if (error && !(error == OKLO_ETRUNCATED && stream->closing)) {
         fail_input(stream, error);
-    } else {
+    } else { /* A closed stream discards its input, and so needs no proof that this was all. */
         stream->input = OKLO_INPUT_END_PENDING;
         if (stream->paused && !stream->closing)
             oklo_stream_need_buffers(stream); /* For the task that delivers the end on resuming. */

@@ -154,6 +154,17 @@ TEST(it_leaves_the_end_of_tcp_to_the_server_for_a_while) {
 }
 END_TEST
 
+TEST(a_reset_after_the_closing_handshake_is_no_error) {
+    open_to_peer();
+    assert_ok(oklo_websocket_close(websocket, 1000, NULL));
+    frame_expect(&server, CLOSE, close_payload(1000, ""));
+    peer_send_slice(&server, frame_of(CLOSE, close_payload(1000, ""), false));
+    test_settle();
+    peer_reset(&server);
+    probe_expect_close(&probe, 1000, 0);
+}
+END_TEST
+
 TEST(a_flood_of_pings_is_bounded) {
     open_to_peer();
     static char burst[500 * 127];
