@@ -45,11 +45,12 @@ struct oklo_subscriber {
     oklo_link members;
 };
 
-/* A batch that streams refer to. */
+/* A batch that one server's streams refer to, and that counts once against its memory. */
 typedef struct shared_batch {
     oklo_loop *loop;
-    oklo_buffer bytes;
-    size_t references;
+    oklo_stream_group *payer;
+    size_t charged, references;
+    char bytes[];
 } shared_batch;
 
 /* ---- Writing to a subscriber ---- */
@@ -58,7 +59,7 @@ static void release(void *context) {
     shared_batch *shared = context;
     if (--shared->references)
         return;
-    oklo_buffer_free(shared->loop, &shared->bytes);
+    oklo_stream_group_charge(shared->payer, &shared->charged, 0);
     oklo_loop_free(shared->loop, shared);
 }
 
@@ -100,7 +101,7 @@ static audience *audience_of(const member *self) {
 
 static void deliver_batch(member *self, shared_batch *shared) {
     audience *peers = audience_of(self);
-    oklo_slice bytes = oklo_buffer_slice(&peers->batch);
+    oklo_slice bytes = {shared ? shared->bytes : peers->batch.data, peers->batch.size};
     oklo_slice_skip(&bytes, self->offset);
     deliver(self->subscriber, bytes, shared, self->group->max_backlog);
     self->subscriber->due = NULL;
@@ -115,19 +116,40 @@ void oklo_subscriber_catch_up(oklo_subscriber *subscriber) {
 
 /* ---- Sending ---- */
 
-static void flush(oklo_loop *loop, audience *peers) {
-    /* Without the memory to share the batch, it is copied. */
+/* NULL if its connection has gone. */
+static oklo_stream_group *payer_of(const member *self) {
+    const oklo_stream *stream = self->subscriber->kind->stream_of(self->subscriber->owner);
+    return stream ? oklo_stream_handler_of(stream)->group : NULL;
+}
+
+/* Returns NULL if the batch is to be copied: it is small, or there is no memory to share it. */
+static shared_batch *share(oklo_loop *loop, const oklo_buffer *batch, oklo_stream_group *payer) {
+    size_t size = sizeof(shared_batch) + batch->size;
     shared_batch *shared =
-        peers->batch.size >= MIN_SHARED ? oklo_loop_allocate(loop, sizeof *shared) : NULL;
-    if (shared)
-        *shared = (shared_batch){loop, peers->batch, 1};
-    while (!oklo_list_is_empty(&peers->due))
-        deliver_batch(OKLO_LIST_FIRST(&peers->due, member, link), shared);
-    if (shared)
-        release(shared);
-    else
-        oklo_buffer_free(loop, &peers->batch);
-    peers->batch = (oklo_buffer){0};
+        payer && batch->size >= MIN_SHARED ? oklo_loop_reallocate(loop, NULL, size) : NULL;
+    if (!shared)
+        return NULL;
+    *shared = (shared_batch){.loop = loop, .payer = payer, .references = 1};
+    memcpy(shared->bytes, batch->data, batch->size);
+    oklo_stream_group_charge(payer, &shared->charged, size);
+    return shared;
+}
+
+/* Each round serves the members of one server. */
+static void flush(oklo_loop *loop, audience *peers) {
+    while (!oklo_list_is_empty(&peers->due)) {
+        oklo_stream_group *payer = payer_of(OKLO_LIST_FIRST(&peers->due, member, link));
+        shared_batch *shared = share(loop, &peers->batch, payer);
+        for (oklo_link *link = peers->due.next; link != &peers->due;) {
+            member *next = OKLO_CONTAINER_OF(link, member, link);
+            link = link->next;
+            if (peers->batch.size < MIN_SHARED || payer_of(next) == payer)
+                deliver_batch(next, shared);
+        }
+        if (shared)
+            release(shared);
+    }
+    oklo_buffer_free(loop, &peers->batch);
 }
 
 static void on_flush(oklo_loop *loop, oklo_task *task) {

@@ -135,7 +135,8 @@ static bool report_closed(oklo_http_server *server) {
 static void on_empty(oklo_connections *connections) {
     oklo_http_server *server = server_of(connections);
     report_closed(server);
-    if (oklo_list_is_empty(&server->orphans))
+    /* A stream that has left the server may still refer to a broadcast that is charged here. */
+    if (oklo_list_is_empty(&server->orphans) && !connections->group.memory)
         free_server(&server->resource);
 }
 

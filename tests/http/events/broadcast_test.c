@@ -184,6 +184,50 @@ TEST_EACH(a_burst_is_held_once_and_drops_no_one, 0, 2) {
 }
 END_TEST
 
+/* Its group would let it fall much further behind. */
+TEST(shared_bytes_count_against_the_servers_memory) {
+    test_freeze_clock();
+    assert_ok(server_try_start(&(oklo_http_server_options){.max_memory = 4 * MEGABYTE}));
+    oklo_broadcast_options patient = {.max_backlog = 64 * MEGABYTE};
+    assert_ok(oklo_broadcast_create(&group, loop, &patient));
+    listener_open(first);
+    assert_ok(oklo_sse_join(first->sse, group));
+    for (int i = 0; i < 24; i++)
+        announce(group, line_of(MEGABYTE));
+    for (int i = 0; i < 20; i++) {
+        test_settle();
+        test_advance_clock(OKLO_SECOND / 4);
+    }
+    assert_error(first->error, OKLO_ETOO_SLOW);
+    ck_assert_uint_lt(allocations.live_bytes, MEGABYTE);
+    finish(1);
+}
+END_TEST
+
+static void note_closed(void *is_closed) {
+    *(bool *)is_closed = true;
+}
+
+TEST(a_group_spans_servers_of_which_one_goes_first) {
+    start(1);
+    oklo_http_server *old = test_server;
+    assert_ok(server_try_start(NULL));
+    listener_open(second);
+    assert_ok(oklo_sse_join(second->sse, group));
+    for (int i = 0; i < 12; i++)
+        announce(group, line_of(MEGABYTE));
+    bool is_closed = false;
+    oklo_http_server_close(old, 0, note_closed, &is_closed);
+    run_until(is_closed);
+    for (int i = 0; i < 12; i++) {
+        peer_expect(&second->peer, "data: ");
+        peer_expect(&second->peer, line_of(MEGABYTE));
+        peer_expect(&second->peer, "\n\n");
+    }
+    finish(2);
+}
+END_TEST
+
 /* ---- Without memory ---- */
 
 static size_t accepted;
