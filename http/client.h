@@ -71,6 +71,10 @@ typedef struct oklo_http_fetch_options {
     void (*on_head)(oklo_http_fetch *fetch, const oklo_http_response *response, void *context);
     void (*on_body)(oklo_http_fetch *fetch, oklo_slice piece, void *context);
 
+    /* Optional: sees the URL that a redirect leads to. False, not oklo_http_fetch_cancel, ends the
+     * fetch there, with -ECANCELED. */
+    bool (*may_follow)(const char *url, void *context);
+
     oklo_http_done_callback *on_done;
     void *context;
 

@@ -102,6 +102,7 @@ typedef struct oklo_fetch_attempt {
 
 typedef struct oklo_fetch_callbacks {
     void (*on_drain)(oklo_http_fetch *fetch, void *context); /* NULL unless the body is streamed. */
+    bool (*may_follow)(const char *url, void *context);
     void (*on_head)(oklo_http_fetch *fetch, const oklo_http_response *response, void *context);
     void (*on_body)(oklo_http_fetch *fetch, oklo_slice piece, void *context);
     oklo_http_done_callback *on_done;

@@ -194,6 +194,7 @@ int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_option
     if (!options->url || !options->on_done || (body_is_unclear && !raw))
         return -EINVAL;
     fetch->callbacks = (oklo_fetch_callbacks){.on_drain = options->on_drain,
+                                              .may_follow = options->may_follow,
                                               .on_head = options->on_head,
                                               .on_body = options->on_body,
                                               .on_done = options->on_done,

@@ -131,6 +131,10 @@ static int follow(oklo_http_fetch *fetch, oklo_slice location, oklo_slice rest) 
     int error = oklo_fetch_apply_redirect(fetch, location);
     if (error)
         return error;
+    if (fetch->callbacks.may_follow &&
+        (!fetch->callbacks.may_follow(fetch->response.url, fetch->callbacks.context) ||
+         fetch->client->destroyed))
+        return -ECANCELED;
     oklo_fetch_try_again(fetch, false);
     return DETACHED;
 }

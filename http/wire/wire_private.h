@@ -61,9 +61,6 @@ enum { OKLO_HTTP_DATE_SIZE = sizeof "Sun, 06 Nov 1994 08:49:37 GMT" - 1 };
 /* Writes OKLO_HTTP_DATE_SIZE bytes, and returns their end. */
 char *oklo_http_put_date(char *out, time_t moment);
 
-/* Reads the current form or either obsolete one. */
-bool oklo_http_parse_date(oklo_slice text, time_t *moment);
-
 /* ---- Copying into memory that the caller has measured out ---- */
 
 static inline size_t oklo_http_text_size(oklo_http_fields fields) {

@@ -155,25 +155,6 @@ TEST(room_is_kept_while_a_pipe_has_more_to_give) {
 }
 END_TEST
 
-TEST(reading_ahead_is_bounded) {
-    size_t accepted = 0;
-    test_site_open(&site, 1);
-    START("--concurrency", "1");
-    const char *line = test_format("%s/hold?%0400d\n", site.address, 0);
-    ck_assert_int_eq(fcntl(crawl.input, F_SETFL, O_NONBLOCK), 0);
-    for (int refusals = 0; refusals < 100 && accepted < 16 << 20;) {
-        ssize_t count = write(crawl.input, line, strlen(line));
-        accepted += count > 0 ? (size_t)count : 0;
-        if (count < 0)
-            test_run_for(OKLO_MILLISECOND);
-        refusals = count < 0 && accepted > 3 << 20 ? refusals + 1 : 0;
-    }
-    ck_assert_uint_lt(accepted, 5 << 20);
-    ck_assert_int_eq(test_program_stop(&crawl, SIGTERM), 128 + SIGTERM);
-    test_site_release(&site);
-}
-END_TEST
-
 enum { PAUSED_URLS = 60, PAUSED_SIZE = 100000 };
 
 /* Stops reading for longer than the time limits. Returns the requests made by the pause's end. */

@@ -19,6 +19,7 @@ typedef struct crawler {
     oklo_transport *tls;
     oklo_http_client *client; /* NULL once the crawl is ending, when results are dropped. */
     url_list list;
+    oklo_time list_expected_by; /* Until then, a list that keeps coming may soon be all read. */
     crawl_schedule schedule;
     file_folder folder;
     int save_error; /* One that every later body would meet too. It ends the crawl. */
@@ -26,7 +27,8 @@ typedef struct crawler {
     crawl_report report;
 } crawler;
 
-/* Fetches the job's URL, delivers its body, reports the result and finishes the job. */
+/* Fetches the job's URL, delivers its body, reports the result and finishes the job; or delays
+ * the job, with nothing delivered or reported, if it is to be tried again. */
 void download_start(crawler *crawl, crawl_job *job);
 
 #endif

@@ -7,9 +7,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* For name lookups, and for temporary files that wait to be printed. */
+/* For name lookups, the spill file, and temporary files that wait to be printed. */
 enum { SPARE_DESCRIPTORS = 16 };
 
 enum { ENDING_SIGNALS = 3 };
@@ -67,6 +68,8 @@ static size_t affordable_concurrency(size_t wanted) {
 static int create_client(crawler *crawl) {
     const crawl_settings *settings = &crawl->settings;
     size_t concurrency = affordable_concurrency(settings->concurrency);
+    crawl->schedule.loop = crawl->loop;
+    crawl->schedule.interval = settings->interval;
     crawl->schedule.concurrency = concurrency;
     crawl->schedule.per_host = settings->per_host;
     oklo_http_client_options options = {
@@ -90,12 +93,22 @@ static bool succeeded(crawler *crawl, const char *subject, int error) {
     return !error;
 }
 
+/* A file is read as fast as the disk allows, but a pipe may go on for ever. */
+static oklo_time expect_list_by(const crawler *crawl, const char *path) {
+    struct stat file;
+    int failed = strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(path, &file);
+    return !failed && S_ISREG(file.st_mode) ? OKLO_NEVER
+                                            : oklo_loop_now(crawl->loop) + 2 * OKLO_SECOND;
+}
+
 static bool set_up(crawler *crawl) {
     const crawl_settings *settings = &crawl->settings;
     if (settings->input &&
         !succeeded(crawl, settings->input,
                    list_open(&crawl->list, crawl->loop, settings->input, on_line)))
         return false;
+    if (settings->input)
+        crawl->list_expected_by = expect_list_by(crawl, settings->input);
     if (settings->output &&
         !succeeded(crawl, settings->output, folder_open(&crawl->folder, settings->output)))
         return false;
@@ -110,17 +123,20 @@ static bool step(crawler *crawl) {
 }
 
 /* Other hosts may yet come, unless the list has ended, or has paused and all that it gave fits. */
-static bool should_keep_room(const crawler *crawl) {
+static schedule_room room_to_keep(const crawler *crawl) {
     const crawl_schedule *schedule = &crawl->schedule;
     bool all_fits = schedule->active + schedule->waiting <= schedule->concurrency;
-    return crawl->list.reading && !(crawl->list.quiet && all_fits);
+    if (!crawl->list.reading || (crawl->list.quiet && all_fits))
+        return KEEP_NONE;
+    bool ends_soon = !crawl->list.quiet && oklo_loop_now(crawl->loop) < crawl->list_expected_by;
+    return ends_soon ? KEEP_MOST : KEEP_SOME;
 }
 
 /* While the output is full nothing starts, but what is under way goes on and cannot time out. */
 static void start_what_fits(crawler *crawl) {
     crawl_job *job;
     while (!output_is_full(&crawl->output) &&
-           (job = schedule_take(&crawl->schedule, should_keep_room(crawl))))
+           (job = schedule_take(&crawl->schedule, room_to_keep(crawl))))
         download_start(crawl, job);
     list_set_wanted(&crawl->list,
                     !schedule_is_full(&crawl->schedule) && !output_is_full(&crawl->output));
@@ -136,11 +152,12 @@ static void run(crawler *crawl) {
     while (!interruption && !crawl->output.error && !crawl->save_error) {
         start_what_fits(crawl);
         bool has_work = crawl->list.reading || crawl->schedule.waiting || crawl->schedule.active;
-        if (!has_work || !step(crawl))
+        if (!has_work || crawl->schedule.error || !step(crawl))
             break;
     }
     report_stop_progress(&crawl->report);
     succeeded(crawl, settings->input, crawl->list.error);
+    succeeded(crawl, "stopping, since waiting URLs cannot be read back", crawl->schedule.error);
     succeeded(crawl, "stopping, since no more can be saved under --output", crawl->save_error);
 }
 

@@ -10,7 +10,7 @@
 /* Longer text is cut, so that a line always fits. */
 enum { MAX_DETAIL = 512, FIXED_PART = 256, PROGRESS_WIDTH = 50 };
 
-static char line[OKLO_TEXT_GROWTH * (OKLO_URL_LIMIT + 2 * MAX_DETAIL) + FIXED_PART];
+static char line[OKLO_TEXT_GROWTH * 2 * (OKLO_URL_LIMIT + MAX_DETAIL) + FIXED_PART];
 
 static char *put_number(char *out, uint64_t number) {
     if (number >= 10)
@@ -46,6 +46,10 @@ static void send_json(crawl_report *report, const crawl_result *result) {
     }
     if (result->file)
         out = stpcpy(put_detail(stpcpy(out, ",\"file\":\""), result->file, OKLO_TEXT_JSON), "\"");
+    if (result->failed_url) {
+        out = stpcpy(out, ",\"failed_url\":\"");
+        out = stpcpy(put_url(out, oklo_slice_of(result->failed_url), OKLO_TEXT_JSON), "\"");
+    }
     if (result->error)
         out = stpcpy(put_detail(stpcpy(out, ",\"error\":\""), result->error, OKLO_TEXT_JSON), "\"");
     send_line(report, STDOUT_FILENO, stpcpy(out, "}\n"));
@@ -79,6 +83,10 @@ void report_result(crawl_report *report, const crawl_result *result) {
         out = stpcpy(put_number(stpcpy(out, "line "), result->line), ": ");
     if (result->url.size)
         out = stpcpy(put_url(out, result->url, OKLO_TEXT_PLAIN), ": ");
+    if (result->failed_url) {
+        out = stpcpy(out, "redirected to ");
+        out = stpcpy(put_url(out, oklo_slice_of(result->failed_url), OKLO_TEXT_PLAIN), ": ");
+    }
     end_error(report, out, result->error);
 }
 

@@ -11,6 +11,7 @@ typedef struct crawl_result {
     uint64_t bytes;
     oklo_time duration;
     const char *file, *error; /* Each may be NULL. They are short. */
+    const char *failed_url;   /* Where redirects had led when it failed, or NULL. */
 } crawl_result;
 
 typedef struct crawl_report {

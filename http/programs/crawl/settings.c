@@ -3,20 +3,24 @@
 #include "../support/options.h"
 
 #include <oklo/http/url.h>
+#include <stdlib.h>
 
 /* A printed body waits in a temporary file, and one that never ends must not fill the disk. */
-enum { PRINTED_SIZE_LIMIT = 1 << 30, MAX_CONCURRENT = 1000000 };
+enum { PRINTED_SIZE_LIMIT = 1 << 30, MAX_CONCURRENT = 1000000, MAX_RETRIES = 1000 };
 
 static const char help[] =
     "Usage: crawl [OPTION...] [URL...]\n"
     "Fetches the URLs concurrently, follows redirects, and prints each body whole, in order of\n"
     "completion. A failure, 4xx and 5xx included, is a line on stderr and gives exit status 1.\n"
+    "A 429 or 503 with Retry-After pauses its host, and is tried again.\n"
     "\n"
     "  --input FILE       read URLs from FILE, one a line; - is standard input\n"
     "  --json             print one JSON object for each URL instead of its body\n"
     "  --output DIR       save each body to a new file in DIR instead\n"
     "  --concurrency N    fetches at once (100)\n"
     "  --per-host N       fetches at once from one host and port (what others leave free)\n"
+    "  --rate R           fetches a second from one host and port, such as 5 or 0.5 (no limit)\n"
+    "  --retries N        further tries after a failed connection, a timeout or a 5xx (0)\n"
     "  --timeout S        seconds allowed for connecting and for a stall (30)\n"
     "  --max-time S       seconds allowed for a whole fetch (no limit)\n"
     "  --max-size BYTES   the largest body (1 GiB if it is printed, else no limit)\n"
@@ -33,6 +37,8 @@ static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"concurrency", required_argument, NULL, 'c'},
     {"per-host", required_argument, NULL, 'p'},
+    {"rate", required_argument, NULL, 'r'},
+    {"retries", required_argument, NULL, 'R'},
     {"timeout", required_argument, NULL, 't'},
     {"max-time", required_argument, NULL, 'm'},
     {"max-size", required_argument, NULL, 's'},
@@ -63,6 +69,14 @@ static void take_proxy(crawl_settings *settings, const command_line *line) {
     settings->proxy = optarg;
 }
 
+static void take_rate(crawl_settings *settings, const command_line *line) {
+    char *end;
+    double rate = strtod(optarg, &end);
+    if (*end || !(rate >= 1e-6 && rate <= 1e9))
+        usage_error(line, "--rate takes a positive number, such as 5 or 0.5, not '%s'", optarg);
+    settings->interval = (oklo_time)((double)OKLO_SECOND / rate + 0.5);
+}
+
 static void take_option(crawl_settings *settings, const command_line *line, int option) {
     switch (option) {
     case 'i':
@@ -81,6 +95,12 @@ static void take_option(crawl_settings *settings, const command_line *line, int 
         break;
     case 'p':
         settings->per_host = (size_t)option_number(line, 1, MAX_CONCURRENT);
+        break;
+    case 'r':
+        take_rate(settings, line);
+        break;
+    case 'R':
+        settings->retries = (unsigned)option_number(line, 0, MAX_RETRIES);
         break;
     case 't':
         settings->timeout = option_seconds(line);

@@ -13,6 +13,8 @@ typedef struct crawl_settings {
     size_t concurrency;
     size_t per_host; /* 0 shares the concurrency out by demand. */
     oklo_time timeout, max_time;
+    oklo_time interval; /* Between requests to one host, from --rate. */
+    unsigned retries;
     uint64_t max_size;
     oklo_http_field headers[MAX_HEADERS];
     size_t header_count;

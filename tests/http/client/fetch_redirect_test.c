@@ -42,6 +42,26 @@ TEST_EACH(credentials_stay_with_their_origin, 0, 2) {
 }
 END_TEST
 
+static bool follow_if_fine(const char *url, void *context) {
+    (void)context;
+    if (strstr(url, "/destroy"))
+        oklo_http_client_destroy(client);
+    return !strstr(url, "/stop");
+}
+
+TEST_EACH(the_caller_may_stop_at_a_redirect, 0, 2) {
+    const char *last = _i ? "/destroy" : "/stop";
+    test_client_open((oklo_http_client_options){0});
+    start_fetch(&fetch, .may_follow = follow_if_fine);
+    int peer = test_take_request();
+    assert_contains(redirect(peer, 302, "/fine", NULL), "GET /fine ");
+    test_peer_send(peer, REDIRECT, 302, last);
+    ck_assert_int_eq(test_fetch_wait(&fetch), -ECANCELED);
+    assert_contains(fetch.url, last);
+    test_origins_close();
+}
+END_TEST
+
 TEST(userinfo_stays_with_its_origin) {
     test_client_open((oklo_http_client_options){0});
     test_origin other = test_origin_open();
