@@ -82,6 +82,7 @@ static void on_abort(oklo_http_request *request, int reason, void *context) {
     oklo_timer_stop(loop, &sse->heartbeat);
     oklo_task_stop(&sse->end);
     oklo_loop_free(loop, sse);
+    oklo_request_hold(request, false);
     oklo_http_end(request);
 }
 
@@ -153,6 +154,7 @@ int oklo_sse_open(oklo_sse **result, oklo_http_request *request, const oklo_sse_
     if (chosen.heartbeat != OKLO_NEVER)
         oklo_timer_repeat(loop, &sse->heartbeat,
                           OKLO_OR_DEFAULT(chosen.heartbeat, DEFAULT_HEARTBEAT), on_heartbeat);
+    oklo_request_hold(request, true);
     oklo_http_set_events(request, &events, sse);
     if (!oklo_http_sends_body(request))
         oklo_sse_close(sse);

@@ -33,6 +33,10 @@ int oklo_server_add_observer(oklo_http_server *server, oklo_http_observer *obser
 /* The connection, or NULL once the exchange has left it. */
 oklo_stream *oklo_request_stream(const oklo_http_request *request);
 
+/* While the library holds a request, for an answer that takes a while, a call that would finish or
+ * pass it fails and changes nothing. To its user it looks as finished as after any other answer. */
+void oklo_request_hold(oklo_http_request *request, bool is_held);
+
 /* Adds whole field lines of the library's own to the response, unchecked. */
 int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);
 

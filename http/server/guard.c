@@ -67,7 +67,7 @@ static bool guard_as(oklo_http_exchange *exchange, oklo_slice path) {
 int oklo_http_pass(oklo_http_request *request) {
     oklo_http_exchange *exchange = oklo_exchange_of(request);
     oklo_memory_check(exchange);
-    if (exchange->handler.finished)
+    if (exchange->handler.finished || exchange->handler.is_held)
         return -EINVAL;
     int error = exchange->error ? -EPIPE : 0;
     if (!exchange->handler.is_guard || (!error && request->status)) {

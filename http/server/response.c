@@ -261,9 +261,18 @@ void oklo_response_fail(oklo_http_exchange *exchange, int status, int error) {
     exchange->error = error;
 }
 
+void oklo_request_hold(oklo_http_request *request, bool is_held) {
+    oklo_exchange_of(request)->handler.is_held = is_held;
+}
+
+static bool is_answered(const oklo_http_exchange *exchange) {
+    return !exchange->handler.has_request || exchange->handler.is_held;
+}
+
 static int finish(oklo_http_exchange *exchange, int error) {
-    if (error && !exchange->handler.has_request) { /* It is finished already; that answer stands. */
+    if (error && is_answered(exchange)) { /* The first answer stands. */
         oklo_memory_check(exchange);
+        exchange->handler.finished &= !exchange->handler.is_held;
         return error;
     }
     if (error)
@@ -297,7 +306,7 @@ int oklo_http_respond_text(oklo_http_request *request, int status, const char *t
 static int end_body(oklo_http_exchange *exchange) {
     if (exchange->error)
         return -EPIPE;
-    if (!exchange->request.status || !exchange->handler.has_request)
+    if (!exchange->request.status || is_answered(exchange))
         return error_unless_closed(exchange, -EINVAL);
     if (exchange->response.chunked)
         return oklo_http_write_last_chunk(exchange->stream,
@@ -330,7 +339,7 @@ static bool asks_for(const oklo_http_exchange *exchange, const char *protocol) {
 static int write_upgrade_head(oklo_http_exchange *exchange, const char *protocol) {
     if (exchange->error)
         return -EPIPE;
-    if (!exchange->handler.has_request)
+    if (is_answered(exchange))
         return -EINVAL;
     if (exchange->request.status || !exchange->parser.done || !asks_for(exchange, protocol)) {
         oklo_response_fail(exchange, 400, -EINVAL);

@@ -94,6 +94,7 @@ typedef struct oklo_exchange_handler {
     bool is_passed;   /* No one has it, until run_guards goes on. */
     bool has_request; /* It has been given the request, and may still use it. */
     bool finished;
+    bool is_held; /* See oklo_request_hold. */
     bool told_of_abort, told_of_closing;
 } oklo_exchange_handler;
 

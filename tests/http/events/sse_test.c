@@ -1,6 +1,8 @@
 /* One event stream: its framing, its fields and its life. */
 #include "../../support/http/listening.h"
 
+#include <oklo/http/guard.h>
+
 enum { MEGABYTE = 1024 * 1024 };
 
 static listener one;
@@ -82,6 +84,26 @@ TEST(the_response_is_chunked_and_leaves_the_connection_usable) {
     ck_assert_int_eq(one.closes, 0);
     peer_expect(&one.peer, "c\r\nretry: 2500\n\r\n9\r\ndata: a\n\n\r\n0\r\n\r\n");
     server_expect_alive(&one.peer);
+    expect_closed(0);
+}
+END_TEST
+
+TEST_EACH(finishing_the_request_behind_its_back_is_refused, 0, 4) {
+    listening_start();
+    listener_open(&one);
+    oklo_http_request *request = parked.request;
+    if (_i == 0)
+        assert_error(oklo_http_end(request), -EINVAL);
+    else if (_i == 1)
+        assert_error(oklo_http_respond_text(request, 200, NULL), -EINVAL);
+    else if (_i == 2)
+        assert_error(oklo_http_pass(request), -EINVAL);
+    else
+        oklo_http_abort(request);
+    assert_ok(send_text("a"));
+    peer_expect(&one.peer, "data: a\n\n");
+    oklo_sse_close(one.sse);
+    peer_expect_end(&one.peer);
     expect_closed(0);
 }
 END_TEST
