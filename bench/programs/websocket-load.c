@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MAX_FRAME = 32 * 1024, PATIENCE = 30 /* Seconds. */ };
+enum { MAX_FRAME = 32 * 1024, OPENING_AT_ONCE = 100, PATIENCE = 30 /* Seconds. */ };
 
 static struct {
     const char *frame;
@@ -36,15 +36,28 @@ static size_t receive_some(int fd, char *data, size_t size) {
 }
 
 /* Closing then resets, so that thousands of ports are not left in TIME_WAIT for the next run. */
-static int open_websocket(uint16_t port, const char *path) {
+static int request_upgrade(uint16_t port, const char *path) {
     int fd = connect_to_loopback(port);
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     require(dprintf(fd, WEBSOCKET_REQUEST, path) > 0, "the server to take the request");
+    return fd;
+}
+
+static void expect_upgrade(int fd) {
     char head[1024] = "";
     for (size_t size = 0; !strstr(head, "\r\n\r\n");)
         size += receive_some(fd, head + size, sizeof head - 1 - size);
     require(strstr(head, "HTTP/1.1 101 ") == head && strstr(head, WEBSOCKET_ACCEPT), "an upgrade");
-    return fd;
+}
+
+/* In groups, since a server that polls every descriptor would take quadratic time one by one. */
+static void open_all(uint16_t port, const char *path) {
+    for (size_t sent = 0, answered = 0; answered < plan.connections;) {
+        for (; sent < plan.connections && sent < answered + OPENING_AT_ONCE; sent++)
+            plan.sockets[sent] = request_upgrade(port, path);
+        for (; answered < sent; answered++)
+            expect_upgrade(plan.sockets[answered]);
+    }
 }
 
 static void expect_reply(int fd) {
@@ -81,8 +94,7 @@ int main(int argc, char **argv) {
     plan.broadcast = number_from(argv[5]) > 0;
     require(plan.connections, "a connection");
     plan.sockets = allocate(plan.connections, sizeof *plan.sockets);
-    for (size_t i = 0; i < plan.connections; i++)
-        plan.sockets[i] = open_websocket((uint16_t)number_from(argv[1]), argv[2]);
+    open_all((uint16_t)number_from(argv[1]), argv[2]);
     run_batches(plan.broadcast ? 1 : plan.connections, 1e9);
     for (char line[64]; fgets(line, sizeof line, stdin);) {
         char *rest;

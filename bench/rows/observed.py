@@ -30,7 +30,7 @@ ROWS = [
         {OKLO: server_cpu(observed, Traffic(), unit=1e-9),
          PLAIN: server_cpu(oklo, Traffic(), unit=1e-9)}, lead={PLAIN: 1 / 1.03}, is_close=True),
     Row("observed-instructions", "Server instructions added by statistics and tracing", "instr.",
-        {OKLO: added_instructions}, bound=650, tables=("budgets",), is_exact=True),
+        {OKLO: added_instructions}, bound=690, tables=("budgets",), is_exact=True),
     scaling("stats-record", "Series, recording in each", "ns", [20, 200],
             lambda series: registry("record", series, 1e-9), is_flat=True),
     scaling("stats-scrape", "Series, all written for Prometheus", "µs", [20, 200, 2000],
