@@ -12,6 +12,7 @@ packages=(
     # Peers for the interop tests.
     curl iproute2 wrk nodejs nginx-light haproxy memcached nutcracker thrift-compiler python3-thrift
     prometheus chromium fonts-dejavu-core openssl libssl-dev libuv1-dev node-ws python3-websockets
+    wget
     # The benchmarks' peers are compiled and linted too.
     libev-dev libevent-dev libh2o-evloop-dev libcurl4-openssl-dev libmemcached-dev zlib1g-dev
     libwebsockets-dev

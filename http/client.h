@@ -47,6 +47,9 @@ typedef struct oklo_http_response {
     /* After a 101, the connection, with any bytes that followed the head. It has left the pool.
      * Take it with oklo_stream_set_handler, or it is closed when on_done returns. */
     oklo_stream *stream;
+    /* After an error, the line of the head or the Location that caused it, or empty. These are the
+     * server's bytes, control bytes included: escape them before showing them. */
+    oklo_slice bad_line;
 } oklo_http_response;
 
 /* Runs exactly once for each fetch, which is freed when it returns. A 2xx with no error means that
@@ -57,7 +60,8 @@ typedef void oklo_http_done_callback(const oklo_http_response *response, int err
 typedef struct oklo_http_fetch_options {
     const char *url;    /* A user name and password in it are sent as Basic credentials. */
     const char *method; /* Any but CONNECT, of up to 32 bytes. Default "GET". */
-    /* Host, Accept and User-Agent replace the defaults. The two framing fields are refused. */
+    /* Host, Accept, Accept-Encoding and User-Agent replace the defaults. The two framing fields are
+     * refused. */
     oklo_http_fields fields;
     oklo_slice body;
 

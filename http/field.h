@@ -33,7 +33,7 @@ bool oklo_http_is_token(oklo_slice text);
 /* Whether it can be a field's value: it has no control byte but tab. */
 bool oklo_http_is_value(oklo_slice text);
 
-/* Reads a date, in its current form or either obsolete one (RFC 9110 5.6.7). */
+/* Reads a date, in its current form, either obsolete one (RFC 9110 5.6.7) or that of cookies. */
 bool oklo_http_parse_date(oklo_slice text, time_t *moment);
 
 /* The standard phrase for a status, or "". */

@@ -1,8 +1,8 @@
 /* An incremental HTTP/1.1 parser (RFC 9112). It does no I/O, allocates nothing, and yields slices
  * of its input. Any way of splitting the input gives the same result, in linear time.
  *
- * It is strict about requests. In responses it also takes bare LF, folded lines, blanks before a
- * colon and a status line that ends at the code, where the framing stays beyond doubt.
+ * It is strict about requests. In a response it takes whatever leaves the framing beyond doubt, and
+ * skips a line that is no field. After any but the commonest liberties, keep_alive is false.
  *
  * The parse functions return how many bytes they have used, 0 if they need more, or an error. Call
  * again with the unused bytes, at any address, followed by the new ones. */
@@ -44,7 +44,7 @@ typedef struct oklo_http_head {
     bool keep_alive;         /* The connection may carry another message. */
     bool expects_continue;
     bool wants_upgrade; /* An HTTP/1.1 request whose Connection field has "upgrade". */
-    bool folded;        /* A value has line breaks in it, which the reader must take as spaces. */
+    bool folded;        /* A value may hold control bytes, which the reader must take as spaces. */
 } oklo_http_head;
 
 typedef struct oklo_http_parser oklo_http_parser;
@@ -53,7 +53,8 @@ struct oklo_http_parser {
     /* Results. The head is valid once it has been parsed, the trailers once `done` is set. */
     oklo_http_head head;
     oklo_http_fields trailers;
-    bool done; /* The message is complete. A body that a close ends is never done. */
+    bool done;           /* The message is complete. A body that a close ends is never done. */
+    oklo_slice bad_line; /* After an error in a response's head, the line at fault, or empty. */
 
     /* Private. */
     unsigned char body_state;
@@ -63,6 +64,7 @@ struct oklo_http_parser {
                            const char *last_window);
     struct oklo_http_progress {
         size_t line_start, scanned, field_count;
+        size_t closed_fields; /* No line may continue these, since a skipped one follows them. */
         bool resuming, in_fields, in_trailers;
     } progress;
     uint64_t remaining;

@@ -1,7 +1,8 @@
 /* http and https URLs (RFC 3986). Nothing here allocates or does I/O.
  *
- * A path, query or fragment may hold spaces and bytes beyond ASCII, as people type them and servers
- * send them; they are percent-encoded on the way out. A control byte is refused anywhere. */
+ * A path, query or fragment may hold spaces, any of "<>^`{|} and bytes beyond ASCII, as people type
+ * them and servers send them; they are percent-encoded on the way out. A control byte is refused
+ * anywhere. */
 #ifndef OKLO_HTTP_URL_H
 #define OKLO_HTTP_URL_H
 
@@ -18,15 +19,16 @@ enum { OKLO_URL_LIMIT = 32 * 1024 }; /* The longest URL, in bytes. */
  * NULL data if they are absent. */
 typedef struct oklo_url {
     oklo_slice scheme, userinfo;
-    oklo_slice host;      /* An ASCII name or an IP address, without brackets; never "unix:PATH". */
-    oklo_slice authority; /* For a Host field: the host as written, and a port if it needs one. */
+    /* An ASCII name, or an IP address with any zone and no brackets; never "unix:PATH". */
+    oklo_slice host;
+    oklo_slice authority; /* The host as written, and a port if it needs one. */
     oklo_slice path, query, fragment;
     uint16_t port; /* The scheme's, if the URL has none. */
     bool secure;   /* The scheme is https. */
 } oklo_url;
 
-/* Errors: OKLO_EURL_SCHEME for another scheme, OKLO_EURL_HOST, OKLO_EURL_PORT, OKLO_EURL_TOO_LONG;
- * OKLO_EURL for anything else, such as a text with no scheme. */
+/* Errors: OKLO_EURL_SCHEME for another scheme, OKLO_EURL_HOST, OKLO_EURL_NOT_ASCII, OKLO_EURL_PORT,
+ * OKLO_EURL_TOO_LONG; OKLO_EURL for anything else, such as a text with no scheme. */
 int oklo_url_parse(oklo_url *url, oklo_slice text);
 
 /* Whether scheme, host and port are all the same. */

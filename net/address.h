@@ -24,7 +24,8 @@ typedef struct oklo_address {
 enum { OKLO_ADDRESS_TEXT_SIZE = 128, OKLO_HOST_SIZE = 256 };
 
 /* `host` is "192.0.2.1", "2001:db8::1" with or without brackets, or "unix:PATH", which ignores the
- * port. Errors: OKLO_EADDRESS for anything else, such as a name; -ENAMETOOLONG for a long path. */
+ * port. An IPv6 address may end in a zone, which is an interface's name or number: "fe80::1%eth0".
+ * Errors: OKLO_EADDRESS for anything else, such as a name; -ENAMETOOLONG for a long path. */
 int oklo_address_parse(oklo_address *address, const char *host, uint16_t port);
 
 /* Splits "name:80", "[::1]:80" or "unix:PATH" into a host and a port. Errors: OKLO_EADDRESS. */

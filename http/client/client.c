@@ -31,6 +31,8 @@ static void clear_fetch(oklo_loop *loop, oklo_http_fetch *fetch, size_t kept) {
     clear(loop, &fetch->request.body, kept);
     clear(loop, &fetch->request.socket, kept);
     clear(loop, &fetch->request.upgrade, kept);
+    if (fetch->request.cookies)
+        oklo_fetch_drop_cookies(fetch);
 }
 
 static void free_reader(oklo_loop *loop, void *spare) {
@@ -179,7 +181,7 @@ static int set_proxy(oklo_http_client *client, const char *text) {
     int error = oklo_url_parse(&url, oklo_slice_of(text));
     if (error || url.secure)
         return error ? error : -EPROTONOSUPPORT;
-    *oklo_put_slice(client->proxy_host, url.host) = '\0';
+    oklo_client_copy_host(client->proxy_host, &url);
     client->proxy_port = url.port;
     return url.userinfo.size
                ? oklo_client_append_credentials(client->loop, &client->proxy_authorization,

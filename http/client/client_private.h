@@ -66,17 +66,21 @@ enum {
     OKLO_FETCH_USER_AGENT = 1 << 2,
     OKLO_FETCH_AUTHORIZATION = 1 << 3,
     OKLO_FETCH_PROXY_AUTHORIZATION = 1 << 4,
-    OKLO_FETCH_SIGN_IN = 1 << 5,     /* Credentials that sign in the connection, not the request. */
-    OKLO_FETCH_NTLM_OPENING = 1 << 6 /* A request for a challenge, which names no user. */
+    OKLO_FETCH_SIGN_IN = 1 << 5, /* Credentials that sign in the connection, not the request. */
+    OKLO_FETCH_NTLM_OPENING = 1 << 6, /* A request for a challenge, which names no user. */
+    OKLO_FETCH_ACCEPT_ENCODING = 1 << 7
 };
+
+typedef struct oklo_fetch_cookie oklo_fetch_cookie;
 
 /* What to send, as redirects have left it. A spare fetch keeps the buffers' memory. */
 typedef struct oklo_fetch_request {
     oklo_buffer url_text; /* A string, without userinfo. */
     oklo_buffer fields;   /* The caller's, as lines ready to send. */
     oklo_buffer body;
-    oklo_buffer socket;  /* The string "unix:PATH", or empty. */
-    oklo_buffer upgrade; /* The protocol to switch to, or empty. */
+    oklo_buffer socket;         /* The string "unix:PATH", or empty. */
+    oklo_buffer upgrade;        /* The protocol to switch to, or empty. */
+    oklo_fetch_cookie *cookies; /* Those that redirects have set, longest path first. */
     oklo_url url;
     oklo_slice method;
     char method_text[OKLO_HTTP_METHOD_SIZE];
@@ -95,8 +99,8 @@ typedef struct oklo_fetch_attempt {
     oklo_time sent_at;
     oklo_fetch_reader *reader;
     unsigned interim_responses;
-    int error;            /* For the on_done that the fetch's task will call. */
-    bool has_extra_input; /* Bytes followed the response, so the connection cannot be trusted. */
+    int error;          /* For the on_done that the fetch's task will call. */
+    bool is_distrusted; /* Bytes followed the response, or an interim one was odd. */
     bool is_stale; /* Its reused connection ended before any response, and it may be repeated. */
 } oklo_fetch_attempt;
 
@@ -154,6 +158,17 @@ void oklo_fetch_end_attempt(oklo_http_fetch *fetch, bool reusable);
 void oklo_fetch_try_again(oklo_http_fetch *fetch, bool on_new_connection);
 void oklo_fetch_finish(oklo_http_fetch *fetch, int error);
 
+/* ---- fetch_cookies.c ---- */
+
+enum { OKLO_FETCH_COOKIE_ROOM = 16 * 1024 }; /* For all of them, in memory and so in a head. */
+
+/* Keeps the response's cookies. Errors: -ENOMEM. */
+int oklo_fetch_take_cookies(oklo_http_fetch *fetch);
+void oklo_fetch_drop_cookies(oklo_http_fetch *fetch);
+
+/* Writes the caller's fields, with one Cookie field for the caller's cookies and these. */
+char *oklo_fetch_put_with_cookies(char *out, const oklo_http_fetch *fetch);
+
 /* ---- fetch_options.c ---- */
 
 int oklo_fetch_copy_options(oklo_http_fetch *fetch, const oklo_http_fetch_options *options,
@@ -169,6 +184,21 @@ int oklo_client_append_credentials(oklo_loop *loop, oklo_buffer *lines, const ch
                                    oklo_slice userinfo);
 
 /* ---- fetch_route.c ---- */
+
+/* Writes the host as the resolver takes it, where "%" and not "%25" comes before a zone. */
+void oklo_client_copy_host(char host[OKLO_HOST_SIZE], const oklo_url *url);
+
+/* Writes the authority without an IPv6 zone, which means nothing elsewhere (RFC 6874 4). */
+static inline char *oklo_client_put_authority(char *out, const oklo_url *url) {
+    const char *zone =
+        url->authority.data[0] == '[' ? memchr(url->host.data, '%', url->host.size) : NULL;
+    oklo_slice rest = url->authority;
+    if (zone) {
+        out = oklo_put_slice(out, oklo_slice_between(rest.data, zone));
+        oklo_slice_skip(&rest, strlen("[") + url->host.size);
+    }
+    return oklo_put_slice(out, rest);
+}
 
 /* Asks the pool for a connection to the origin, the proxy or the Unix socket. */
 int oklo_fetch_acquire(oklo_http_fetch *fetch);

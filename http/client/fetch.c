@@ -90,7 +90,7 @@ void oklo_fetch_end_attempt(oklo_http_fetch *fetch, bool reusable) {
 }
 
 static void forget_head(oklo_http_response *response) {
-    response->reason = oklo_slice_of("");
+    response->reason = response->bad_line = oklo_slice_of("");
     response->fields = response->trailers = (oklo_http_fields){0};
 }
 

@@ -58,6 +58,7 @@ static unsigned kind_of_field(oklo_slice name) {
     } known[] = {
         KNOWN("host", OKLO_FETCH_HOST),
         KNOWN("accept", OKLO_FETCH_ACCEPT),
+        KNOWN("accept-encoding", OKLO_FETCH_ACCEPT_ENCODING),
         KNOWN("user-agent", OKLO_FETCH_USER_AGENT),
         KNOWN("authorization", OKLO_FETCH_AUTHORIZATION),
         KNOWN("proxy-authorization", OKLO_FETCH_PROXY_AUTHORIZATION),
@@ -178,7 +179,7 @@ static int copy_raw(oklo_http_fetch *fetch, const char *url, const oklo_raw_requ
     if (oklo_buffer_append(fetch->client->loop, &request->url_text, raw->target.data,
                            raw->target.size))
         return -ENOMEM;
-    request->known_fields |= OKLO_FETCH_ACCEPT | OKLO_FETCH_USER_AGENT;
+    request->known_fields |= OKLO_FETCH_ACCEPT | OKLO_FETCH_ACCEPT_ENCODING | OKLO_FETCH_USER_AGENT;
     fetch->response.url = url;
     request->url = *raw->origin;
     request->url.path = oklo_buffer_slice(&request->url_text);

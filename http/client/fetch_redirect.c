@@ -10,7 +10,7 @@ static bool turns_into_get(const oklo_http_fetch *fetch) {
 
 oklo_slice oklo_fetch_redirect_location(const oklo_http_fetch *fetch) {
     int status = fetch->response.status;
-    bool is_redirect = (status >= 301 && status <= 303) || status == 307 || status == 308;
+    bool is_redirect = (status >= 300 && status <= 303) || status == 307 || status == 308;
     if (!is_redirect || fetch->request.no_redirects ||
         (fetch->callbacks.on_drain && !turns_into_get(fetch)))
         return oklo_slice_make(NULL, 0);
@@ -48,6 +48,9 @@ static void drop_body(oklo_http_fetch *fetch) {
 
 /* What was meant for one origin never reaches another, nor comes back if a later redirect does. */
 static void leave_origin(oklo_http_fetch *fetch) {
+    /* With either of these, the cookies came from another server than the URL named. */
+    if (fetch->request.socket.size || fetch->request.known_fields & OKLO_FETCH_HOST)
+        oklo_fetch_drop_cookies(fetch);
     oklo_fetch_drop_fields(fetch, may_be_secret);
     fetch->request.socket.size = 0;
 }
@@ -74,10 +77,13 @@ int oklo_fetch_apply_redirect(oklo_http_fetch *fetch, oklo_slice location) {
     oklo_loop *loop = fetch->client->loop;
     if (fetch->request.redirects++ == fetch->client->options.max_redirects)
         return OKLO_EREDIRECTS;
+    if (oklo_fetch_take_cookies(fetch))
+        return -ENOMEM;
     oklo_buffer text = {0};
     oklo_url url;
     int error = resolve(fetch, location, &text, &url);
     if (error) {
+        fetch->response.bad_line = location;
         oklo_buffer_free(loop, &text);
         return error;
     }

@@ -120,11 +120,15 @@ bool oklo_http_fetch_is_full(const oklo_http_fetch *fetch) {
 /* ---- The head ---- */
 
 static const char upgrade_lines[] = "Connection: upgrade\r\nUpgrade: ";
+/* A server may compress unless it is told not to (RFC 9110 12.5.3). */
+static const char encoding_line[] = "Accept-Encoding: identity\r\n";
 
 static size_t head_room(const oklo_http_fetch *fetch) {
     const oklo_http_client *client = fetch->client;
     size_t fixed = sizeof " http:// HTTP/1.1\r\nHost: \r\nAccept: */*\r\nContent-Length: \r\n\r\n";
-    return fixed + sizeof upgrade_lines + fetch->request.upgrade.size + OKLO_NUMBER_SIZE +
+    return fixed + sizeof encoding_line +
+           (fetch->request.cookies ? OKLO_FETCH_COOKIE_ROOM + fetch->request.fields.size : 0) +
+           sizeof upgrade_lines + fetch->request.upgrade.size + OKLO_NUMBER_SIZE +
            fetch->request.method.size + 2 * fetch->request.url.authority.size +
            oklo_url_target_size(&fetch->request.url) + client->user_agent.size +
            client->proxy_authorization.size + fetch->request.fields.size;
@@ -134,7 +138,7 @@ static char *put_request_line(char *out, const oklo_http_fetch *fetch, bool to_p
     const oklo_url *url = &fetch->request.url;
     out = oklo_put_text(oklo_put_slice(out, fetch->request.method), " ");
     if (to_proxy)
-        out = oklo_put_slice(oklo_put_text(out, "http://"), url->authority);
+        out = oklo_client_put_authority(oklo_put_text(out, "http://"), url);
     if (fetch->request.is_raw)
         out = oklo_put_slice(out, url->path);
     else
@@ -146,13 +150,15 @@ static char *put_fields(char *out, const oklo_http_fetch *fetch, bool to_proxy) 
     const oklo_http_client *client = fetch->client;
     unsigned given = fetch->request.known_fields;
     if (!(given & OKLO_FETCH_HOST)) {
-        out = oklo_put_slice(oklo_put_text(out, "Host: "), fetch->request.url.authority);
+        out = oklo_client_put_authority(oklo_put_text(out, "Host: "), &fetch->request.url);
         out = oklo_put_text(out, "\r\n");
     }
     if (!(given & OKLO_FETCH_USER_AGENT))
         out = oklo_put(out, client->user_agent.data, client->user_agent.size);
     if (!(given & OKLO_FETCH_ACCEPT))
         out = oklo_put_text(out, "Accept: */*\r\n");
+    if (!(given & OKLO_FETCH_ACCEPT_ENCODING))
+        out = oklo_put_text(out, encoding_line);
     if (to_proxy && !(given & OKLO_FETCH_PROXY_AUTHORIZATION))
         out = oklo_put(out, client->proxy_authorization.data, client->proxy_authorization.size);
     if (fetch->request.upgrade.size) {
@@ -160,6 +166,8 @@ static char *put_fields(char *out, const oklo_http_fetch *fetch, bool to_proxy) 
         out =
             oklo_put_text(oklo_put_slice(out, oklo_buffer_slice(&fetch->request.upgrade)), "\r\n");
     }
+    if (fetch->request.cookies)
+        return oklo_fetch_put_with_cookies(out, fetch);
     return oklo_put(out, fetch->request.fields.data, fetch->request.fields.size);
 }
 

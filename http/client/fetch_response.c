@@ -6,6 +6,7 @@
 
 #include "../../net/stream/stream_private.h"
 #include "../../net/text/text_private.h"
+#include "../wire/syntax_private.h"
 #include "../wire/wire_private.h"
 
 enum { MAX_INTERIM_RESPONSES = 256 };
@@ -18,15 +19,18 @@ enum {
     UPGRADED  /* Likewise, and the rest of the input is for the stream's new owner. */
 };
 
-/* ---- Folded values (RFC 9112 5.2) ---- */
+/* ---- Folds (RFC 9112 5.2) and other control bytes (RFC 9110 5.5) in values ---- */
 
 static char *put_unfolded(char *out, oklo_slice value) {
     const char *start = out;
     while (value.size) {
-        oklo_slice line = oklo_slice_cut(&value, '\n');
-        line = oklo_slice_trim(oklo_slice_cut(&line, '\r'));
-        if (line.size)
-            out = oklo_put_slice(oklo_put_text(out, out > start ? " " : ""), line);
+        size_t size = 0;
+        while (size < value.size && !oklo_http_is_control(value.data[size]))
+            size++;
+        oklo_slice text = oklo_slice_trim(oklo_slice_make(value.data, size));
+        oklo_slice_skip(&value, OKLO_MIN(size + 1, value.size));
+        if (text.size)
+            out = oklo_put_slice(oklo_put_text(out, out > start ? " " : ""), text);
     }
     return out;
 }
@@ -61,10 +65,9 @@ static bool is_signed_in(const oklo_http_fetch *fetch) {
 static bool is_reusable(const oklo_http_fetch *fetch, oklo_slice rest) {
     const oklo_http_parser *parser = &fetch->attempt.reader->parser;
     const oklo_stream *stream = fetch->lease.stream;
-    return parser->done && parser->head.keep_alive && !rest.size &&
-           !fetch->attempt.has_extra_input && !fetch->request.wants_close &&
-           oklo_fetch_is_written(fetch) && !oklo_stream_unsent(stream) &&
-           oklo_stream_is_writable(stream) && !is_signed_in(fetch) &&
+    return parser->done && parser->head.keep_alive && !rest.size && !fetch->attempt.is_distrusted &&
+           !fetch->request.wants_close && oklo_fetch_is_written(fetch) &&
+           !oklo_stream_unsent(stream) && oklo_stream_is_writable(stream) && !is_signed_in(fetch) &&
            !oklo_fetch_uses_plain_tunnel(fetch);
 }
 
@@ -104,7 +107,7 @@ static int complete(oklo_http_fetch *fetch, oklo_slice *rest) {
         fetch->response.trailers = parser->trailers;
     }
     if (outcome != GO_ON) {
-        fetch->attempt.has_extra_input |= rest->size > 0;
+        fetch->attempt.is_distrusted |= rest->size > 0;
         oklo_slice_skip(rest, rest->size);
         return outcome;
     }
@@ -276,12 +279,15 @@ static int read_head(oklo_http_fetch *fetch, oklo_slice *input, oklo_slice *text
     oklo_slice method = tunnelling ? oklo_slice_of("CONNECT") : fetch->request.method;
     for (;;) {
         ssize_t used = oklo_http_parse_response(parser, input->data, input->size, method);
+        if (used < 0)
+            fetch->response.bad_line = parser->bad_line;
         if (used <= 0)
             return used ? (int)used : wait_for_head(fetch);
         *text = oklo_slice_make(input->data, (size_t)used);
         oklo_slice_skip(input, (size_t)used);
         if (parser->head.status >= 200 || parser->head.status == 101)
             return tunnelling ? take_tunnel_head(fetch, *input) : take_head(fetch, *input);
+        fetch->attempt.is_distrusted |= !parser->head.keep_alive;
         if (++fetch->attempt.interim_responses > MAX_INTERIM_RESPONSES)
             return OKLO_EHEAD_TOO_LARGE;
     }

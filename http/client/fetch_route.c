@@ -11,10 +11,18 @@ enum { ORIGIN_SIZE = OKLO_HOST_SIZE + sizeof "[]:65535" };
 
 /* Writes the string "host:port", even where the URL leaves the port out. */
 static const char *origin_of(const oklo_url *url, char text[ORIGIN_SIZE]) {
-    bool is_ipv6 = url->authority.data[0] == '[';
-    char *end = oklo_put(text, url->authority.data, url->host.size + (is_ipv6 ? 2 : 0));
+    oklo_url bare = *url;
+    bare.authority.size = url->host.size + (url->authority.data[0] == '[' ? 2 : 0);
+    char *end = oklo_client_put_authority(text, &bare);
     *oklo_put_number(oklo_put_text(end, ":"), url->port, 10) = '\0';
     return text;
+}
+
+void oklo_client_copy_host(char host[OKLO_HOST_SIZE], const oklo_url *url) {
+    *oklo_put_slice(host, url->host) = '\0';
+    char *zone = url->authority.data[0] == '[' ? strstr(host, "%25") : NULL;
+    if (zone && zone[3])
+        memmove(zone + 1, zone + 3, strlen(zone + 3) + 1);
 }
 
 int oklo_fetch_acquire(oklo_http_fetch *fetch) {
@@ -29,7 +37,7 @@ int oklo_fetch_acquire(oklo_http_fetch *fetch) {
     else if (client->proxy_port)
         endpoint = (oklo_endpoint){.host = client->proxy_host, .port = client->proxy_port};
     else
-        *oklo_put_slice(host, url->host) = '\0';
+        oklo_client_copy_host(host, url);
     fetch->lease.label = url->secure && !endpoint.transport ? origin_of(url, label) : NULL;
     fetch->lease.fresh |= oklo_fetch_uses_plain_tunnel(fetch);
     int error = oklo_pool_acquire(client->pool, &fetch->lease, &endpoint);
@@ -39,7 +47,8 @@ int oklo_fetch_acquire(oklo_http_fetch *fetch) {
 
 void oklo_fetch_secure(oklo_http_fetch *fetch) {
     char host[OKLO_HOST_SIZE];
-    *oklo_put_slice(host, fetch->request.url.host) = '\0';
+    oklo_slice name = fetch->request.url.host;
+    *oklo_put_slice(host, oklo_slice_cut(&name, '%')) = '\0';
     const oklo_transport *tls = fetch->request.url.secure ? fetch->client->options.tls : NULL;
     int error = tls ? oklo_stream_set_transport(fetch->lease.stream, tls, host) : 0;
     if (error)

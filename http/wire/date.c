@@ -62,6 +62,7 @@ bool oklo_http_parse_date(oklo_slice text, time_t *moment) {
     if (!oklo_slice_cut(&text, ' ').size) /* The day's name tells nothing. */
         return false;
     if (parse_layout(text, "dd bbb yyyy hh:mm:ss GMT", &date) ||
+        parse_layout(text, "dd-bbb-yyyy hh:mm:ss GMT", &date) ||
         parse_layout(text, "bbb ed hh:mm:ss yyyy", &date))
         date.tm_year -= 1900;
     else if (parse_layout(text, "dd-bbb-yy hh:mm:ss GMT", &date))

@@ -15,11 +15,11 @@ int oklo_http_parser_init(oklo_http_parser *parser, const oklo_http_parser_optio
 
 /* ---- First lines ---- */
 
-static int parse_version(oklo_http_head *head, const char *eight_bytes, int malformed) {
+static int parse_version(oklo_http_head *head, const char *eight_bytes) {
     const char *number = eight_bytes + strlen("HTTP/");
     if (memcmp(eight_bytes, "HTTP/", 5) != 0 || !oklo_is_digit(number[0]) || number[1] != '.' ||
         !oklo_is_digit(number[2]))
-        return malformed;
+        return OKLO_EREQUEST_LINE;
     head->minor_version = number[2] != '0'; /* A later minor version is read as ours. */
     return number[0] == '1' ? 0 : OKLO_EVERSION;
 }
@@ -61,7 +61,7 @@ static int parse_absolute_target(oklo_http_head *head) {
 
 int oklo_http_parse_unusual_request_line(oklo_http_head *head) {
     oklo_slice target = head->target;
-    int error = parse_version(head, target.data + target.size + 1, OKLO_EREQUEST_LINE);
+    int error = parse_version(head, target.data + target.size + 1);
     if (error)
         return error;
     if (oklo_slice_is(head->method, "CONNECT")) {
@@ -80,19 +80,32 @@ int oklo_http_parse_unusual_request_line(oklo_http_head *head) {
     return target.data[0] == '/' ? 0 : parse_absolute_target(head);
 }
 
-int oklo_http_parse_status_line(oklo_http_head *head, oklo_slice line) {
-    const size_t code_end = strlen("HTTP/1.1 200");
-    if (line.size < code_end || line.data[8] != ' ' ||
-        (line.size > code_end && line.data[code_end] != ' '))
-        return OKLO_ESTATUS_LINE;
-    const char *code = line.data + 9;
-    if (!oklo_is_digit(code[0]) || !oklo_is_digit(code[1]) || !oklo_is_digit(code[2]) ||
-        code[0] == '0')
-        return OKLO_ESTATUS_LINE;
+/* Any amount of space may follow the version, and anything but a digit the code. */
+int oklo_http_parse_status_line(oklo_http_parser *parser, oklo_slice line) {
+    oklo_http_head *head = &parser->head;
+    const char *end = line.data + line.size; /* A line break is there, which stops every step. */
+    if (line.size < strlen("HTTP/2 200") || memcmp(line.data, "HTTP/", 5) != 0 ||
+        !oklo_is_digit(line.data[5]))
+        return oklo_http_parser_blame(parser, line, OKLO_ESTATUS_LINE);
+    char major = line.data[5];
+    const char *gap = line.data + (line.data[6] == '.' && oklo_is_digit(line.data[7]) ? 8 : 6);
+    const char *code = gap;
+    while (oklo_is_blank(*code))
+        code++;
+    if (code == gap || !oklo_is_digit(code[0]) || !oklo_is_digit(code[1]) ||
+        !oklo_is_digit(code[2]) || oklo_is_digit(code[3]) || code[0] == '0')
+        return oklo_http_parser_blame(parser, line, OKLO_ESTATUS_LINE);
+    if (major != '1' && major != '2') /* Some proxies pass on the version that they were sent. */
+        return oklo_http_parser_blame(parser, line, OKLO_EVERSION);
+    head->minor_version = gap[-1] != '0';
     head->status = (code[0] - '0') * 100 + (code[1] - '0') * 10 + (code[2] - '0');
-    size_t reason = OKLO_MIN(line.size, code_end + 1);
-    head->reason = oklo_slice_make(line.data + reason, line.size - reason);
-    return parse_version(head, line.data, OKLO_ESTATUS_LINE);
+    head->reason = oklo_slice_between(code + 3 + (code[3] == ' '), end);
+    bool is_clean = oklo_http_is_value(head->reason);
+    if (!is_clean)
+        head->reason.size = 0;
+    if (!is_clean || major != '1' || code != line.data + strlen("HTTP/1.1 "))
+        oklo_http_parser_distrust(parser);
+    return 0;
 }
 
 /* ---- The fields that decide how a message is read ---- */
@@ -110,7 +123,9 @@ enum {
     KEEP_ALIVE = 1 << 9,
     UPGRADE = 1 << 10,
     CONTINUE = 1 << 11,
-    OTHER_EXPECTATION = 1 << 12
+    OTHER_EXPECTATION = 1 << 12,
+    LOOSE_LENGTH = 1 << 13,
+    REAL_CODING = 1 << 14 /* An OTHER_CODING that changes the bytes. */
 };
 
 static inline bool same_four(const char *text, const char *lower_case) {
@@ -171,15 +186,24 @@ static unsigned note_length(unsigned found, oklo_http_head *head, uint64_t lengt
 
 static OKLO_NOINLINE unsigned note_lengths(unsigned found, oklo_http_head *head, oklo_slice list) {
     uint64_t length = UINT64_MAX;
-    if (oklo_slice_to_number(list, &length) == 0 || !list.size || list.data[list.size - 1] == ',')
+    if (oklo_slice_to_number(list, &length) == 0)
         return note_length(found, head, length);
+    /* A plus sign before the number, or punctuation after it, leaves one reading. */
+    size_t size = list.size;
+    oklo_slice_skip(&list, size && list.data[0] == '+');
+    while (list.size && !oklo_is_digit(list.data[list.size - 1]) &&
+           !oklo_is_letter(list.data[list.size - 1]))
+        list.size--;
+    found |= list.size < size ? LOOSE_LENGTH : 0;
+    if (!list.size)
+        return note_length(found, head, UINT64_MAX);
     while (list.size)
         found = note_length(
             found, head, oklo_slice_to_number(next_element(&list), &length) ? UINT64_MAX : length);
     return found;
 }
 
-/* Empty elements are ignored (RFC 9110 5.6.1), but a field with no others is an unknown coding. */
+/* Empty elements are ignored (RFC 9110 5.6.1), but a field with no others counts as a coding. */
 static OKLO_NOINLINE unsigned note_codings(unsigned found, oklo_slice list) {
     bool named_any = false;
     do {
@@ -188,7 +212,8 @@ static OKLO_NOINLINE unsigned note_codings(unsigned found, oklo_slice list) {
             continue;
         named_any = true;
         found |= found & CHUNKED ? CODING_AFTER_CHUNKED : 0;
-        found |= is_word(coding, "chunked") ? CHUNKED : OTHER_CODING;
+        bool is_plain = !coding.size || is_word(coding, "identity") || is_word(coding, "none");
+        found |= is_word(coding, "chunked") ? CHUNKED : OTHER_CODING | (is_plain ? 0 : REAL_CODING);
     } while (list.size);
     return found;
 }
@@ -238,12 +263,10 @@ static void begin_body(oklo_http_parser *parser, oklo_http_framing framing, uint
 
 static int begin_chunks(oklo_http_parser *parser, unsigned found) {
     bool ends_chunked = (found & (CHUNKED | CODING_AFTER_CHUNKED)) == CHUNKED;
-    if (!parser->head.minor_version || (!parser->is_response && (found & LENGTH || !ends_chunked)))
+    if (!parser->head.minor_version || found & LENGTH || !ends_chunked)
         return OKLO_EFRAMING;
     if (found & OTHER_CODING)
         return OKLO_ECODING;
-    if (!ends_chunked)
-        return OKLO_EFRAMING;
     begin_body(parser, OKLO_HTTP_CHUNKED, 0);
     return 0;
 }
@@ -259,11 +282,11 @@ static int interpret_request(oklo_http_parser *parser) {
             !head->minor_version)) { /* HTTP/1.0 needs no Host, and knows none of these. */
         found = (found | HOST) & ~(unsigned)(CONTINUE | OTHER_EXPECTATION | UPGRADE);
     }
-    if (OKLO_UNLIKELY((found ^ HOST) &
-                      (HOST | BAD_HOST | BAD_LENGTH | REPEATED_LENGTH | OTHER_EXPECTATION))) {
+    const unsigned odd_length = BAD_LENGTH | REPEATED_LENGTH | LOOSE_LENGTH;
+    if (OKLO_UNLIKELY((found ^ HOST) & (HOST | BAD_HOST | odd_length | OTHER_EXPECTATION))) {
         if ((found & (HOST | BAD_HOST)) != HOST)
             return OKLO_EHOST_FIELD;
-        return found & (BAD_LENGTH | REPEATED_LENGTH) ? OKLO_ECONTENT_LENGTH : OKLO_EEXPECTATION;
+        return found & odd_length ? OKLO_ECONTENT_LENGTH : OKLO_EEXPECTATION;
     }
     head->keep_alive = stays_open(head, found);
     head->expects_continue = found & CONTINUE;
@@ -279,24 +302,67 @@ static bool has_no_body(int status, oklo_slice method) {
            (status < 300 && oklo_slice_is(method, "CONNECT"));
 }
 
-static int interpret_response(oklo_http_parser *parser, oklo_slice method) {
+/* Looks for a framing field that another reader might find, after a bare CR or in a skipped line.
+ */
+static OKLO_NOINLINE int refuse_hidden_framing(oklo_http_parser *parser, oklo_slice text) {
+    const oklo_http_field *field = parser->head.fields.items;
+    const oklo_http_field *end = field + parser->head.fields.count;
+    while (text.size) {
+        oklo_slice line = oklo_slice_cut(&text, '\n');
+        line.size -= line.size && line.data[line.size - 1] == '\r';
+        for (oklo_slice rest = line; rest.size;) {
+            oklo_slice name = oklo_slice_cut(&rest, '\r');
+            while (name.size && !oklo_byte_set_has(&oklo_http_token_bytes, name.data[0]))
+                oklo_slice_skip(&name, 1);
+            name.size = oklo_byte_set_span(&oklo_http_token_bytes, name);
+            if (field != end && field->name.data == name.data)
+                field++;
+            else if (is_word(name, "content-length") || is_word(name, "transfer-encoding"))
+                return oklo_http_parser_blame(parser, line, OKLO_EFIELD);
+        }
+    }
+    return 0;
+}
+
+/* Of several fields with that name, it blames the first that is bad alone, or else the last. */
+static OKLO_NOINLINE int blame_field(oklo_http_parser *parser, const char *name, int error) {
     oklo_http_head *head = &parser->head;
+    unsigned found = 0;
+    for (size_t i = 0; i < head->fields.count && !(found & (BAD_LENGTH | REAL_CODING)); i++) {
+        oklo_http_field field = head->fields.items[i];
+        if (!oklo_slice_is_nocase(field.name, name))
+            continue;
+        parser->bad_line = oklo_slice_between(field.name.data, field.value.data + field.value.size);
+        found = error == OKLO_ECODING ? note_codings(0, field.value)
+                                      : note_lengths(0, head, field.value);
+    }
+    return error;
+}
+
+static int interpret_response(oklo_http_parser *parser, oklo_slice text, oklo_slice method) {
+    oklo_http_head *head = &parser->head;
+    bool is_trusted = head->keep_alive;
     unsigned found = note_fields(head, false);
-    head->keep_alive = stays_open(head, found);
+    head->keep_alive &= stays_open(head, found);
     if (has_no_body(head->status, method)) {
         begin_body(parser, OKLO_HTTP_SIZED, 0);
         return 0;
     }
-    bool has_coding = found & (CHUNKED | OTHER_CODING);
-    bool has_length = found & LENGTH;
-    /* With both, the coding rules, but the sender is too confused to trust with another request. */
-    head->keep_alive &= has_coding != has_length;
-    if (has_coding)
-        return begin_chunks(parser, found);
-    if (found & BAD_LENGTH)
-        return OKLO_ECONTENT_LENGTH;
-    begin_body(parser, has_length ? OKLO_HTTP_SIZED : OKLO_HTTP_UNTIL_CLOSE,
-               has_length ? head->content_length : 0);
+    if (!is_trusted && refuse_hidden_framing(parser, text))
+        return OKLO_EFIELD;
+    if (found & REAL_CODING)
+        return blame_field(parser, "transfer-encoding", OKLO_ECODING);
+    if ((found & (BAD_LENGTH | CHUNKED)) == BAD_LENGTH)
+        return blame_field(parser, "content-length", OKLO_ECONTENT_LENGTH);
+    /* Chunks overrule a length, but only a sender that names one framing, plainly, is trusted. */
+    found &= LENGTH | LOOSE_LENGTH | CHUNKED | OTHER_CODING | CODING_AFTER_CHUNKED;
+    head->keep_alive &= found == LENGTH || (found == CHUNKED && head->minor_version);
+    if (found & CHUNKED)
+        begin_body(parser, OKLO_HTTP_CHUNKED, 0);
+    else if (found & LENGTH)
+        begin_body(parser, OKLO_HTTP_SIZED, head->content_length);
+    else
+        begin_body(parser, OKLO_HTTP_UNTIL_CLOSE, 0);
     return 0;
 }
 
@@ -311,8 +377,13 @@ ssize_t oklo_http_parse_response(oklo_http_parser *parser, const char *data, siz
                                  oklo_slice method) {
     parser->is_response = true;
     parser->done = parser->head.folded = false;
+    parser->head.keep_alive = true;
+    parser->bad_line = oklo_slice_of("");
     ssize_t used = oklo_http_parse_head_lines(parser, data, size);
-    int error = used > 0 ? interpret_response(parser, method) : 0;
+    if (used) /* A head that came whole has not been through the slow path, which clears this. */
+        parser->progress.closed_fields = 0;
+    int error =
+        used > 0 ? interpret_response(parser, oklo_slice_make(data, (size_t)used), method) : 0;
     return error ? error : used;
 }
 

@@ -9,6 +9,12 @@
  * extensions cannot make a small body endless (RFC 9112 7.1.1). */
 enum { FREE_LINE_SIZE = 128 };
 
+/* Passes over a stray byte in a response. */
+static int tolerate(oklo_http_parser *parser, int state) {
+    oklo_http_parser_distrust(parser);
+    return parser->is_response ? state : OKLO_ECHUNK;
+}
+
 static int after_size_line(oklo_http_parser *parser) {
     parser->chunk_line_size -=
         (size_t)OKLO_MIN(parser->chunk_line_size, parser->remaining + FREE_LINE_SIZE);
@@ -44,6 +50,8 @@ static int in_size(oklo_http_parser *parser, int state, char byte) {
 /* Extensions are ignored. Quotes are followed only to refuse a line that ends inside one, which
  * another parser might read differently. */
 static int in_extension(oklo_http_parser *parser, int state, char byte) {
+    if (oklo_http_is_control(byte) && byte != '\r' && byte != '\n')
+        return tolerate(parser, state);
     if (oklo_http_is_control(byte))
         return state == OKLO_CHUNK_EXTENSION ? end_size_line(parser, byte) : OKLO_ECHUNK;
     if (state == OKLO_CHUNK_EXTENSION)
@@ -61,6 +69,9 @@ static int after_data(const oklo_http_parser *parser, int state, char byte) {
 }
 
 static int next_state(oklo_http_parser *parser, int state, char byte) {
+    if (byte == '\r' && (state == OKLO_CHUNK_SIZE_LF || state == OKLO_CHUNK_DATA_LF))
+        return parser->chunk_line_size++ > parser->options.max_line ? OKLO_ECHUNK
+                                                                    : tolerate(parser, state);
     if (state >= OKLO_CHUNK_DATA_CR)
         return after_data(parser, state, byte);
     if (state == OKLO_CHUNK_SIZE_LF)

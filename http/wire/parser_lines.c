@@ -50,7 +50,8 @@ static OKLO_INLINE bool refill(scanner *scan, const char *line) {
 typedef enum line_state { LINE_WHOLE, LINE_PARTIAL, LINE_BROKEN } line_state;
 
 /* Sets *end to the line's first control byte other than tab, or to the input's end. If the line is
- * whole, sets *next to the start of the one after it. Responses may end theirs with a bare LF. */
+ * whole, sets *next to the start of the one after it. Responses may end theirs with a bare LF,
+ * and may go on after a break: another call finds the next one. */
 static OKLO_INLINE line_state find_line(scanner *scan, const oklo_http_parser *parser,
                                         const char *line, const char **end, const char **next) {
     while (OKLO_LIKELY(scan->controls) || refill(scan, line)) {
@@ -69,7 +70,9 @@ static OKLO_INLINE line_state find_line(scanner *scan, const oklo_http_parser *p
     *end = scan->end - (line < scan->end && oklo_http_is_control(scan->end[-1]));
     if (*end == scan->end || **end == '\r')
         return LINE_PARTIAL;
-    return **end == '\n' && parser->is_response ? LINE_WHOLE : LINE_BROKEN;
+    if (!parser->is_response)
+        return LINE_BROKEN;
+    return **end == '\n' ? LINE_WHOLE : LINE_PARTIAL;
 }
 
 /* The first byte of a whole line, from `next` on, that is not in the set. */
@@ -147,13 +150,18 @@ static OKLO_INLINE ssize_t parse_first_line(oklo_http_parser *parser, scanner *s
             return OKLO_ELINE_TOO_LONG;
         if (OKLO_UNLIKELY(state == LINE_PARTIAL))
             return wait_for_more(parser, scan->start, scan->end, oklo_slice_between(start, end));
-        if (OKLO_UNLIKELY(state == LINE_BROKEN))
-            return parser->is_response ? OKLO_ESTATUS_LINE : OKLO_EREQUEST_LINE;
-        if (OKLO_LIKELY(end > start)) { /* Empty lines may come first. */
-            int error =
-                parser->is_response
-                    ? oklo_http_parse_status_line(&parser->head, oklo_slice_between(start, end))
-                    : parse_request_line(&parser->head, scan, start, end);
+        if (OKLO_UNLIKELY(state == LINE_BROKEN)) {
+            if (!parser->is_response)
+                return OKLO_EREQUEST_LINE;
+            /* Another protocol may never end a line, so only a reason may hold a control byte. */
+            if (oklo_slice_between(start, end).size < strlen("HTTP/2 200"))
+                return oklo_http_parser_blame(parser, oklo_slice_between(start, end + 1),
+                                              OKLO_ESTATUS_LINE);
+            *line = start;
+        } else if (OKLO_LIKELY(end > start)) { /* Empty lines may come first. */
+            int error = parser->is_response
+                            ? oklo_http_parse_status_line(parser, oklo_slice_between(start, end))
+                            : parse_request_line(&parser->head, scan, start, end);
             return error ? error : 1;
         }
     }
@@ -161,15 +169,23 @@ static OKLO_INLINE ssize_t parse_first_line(oklo_http_parser *parser, scanner *s
 
 /* ---- Fields ---- */
 
-/* A response's line that continues the field before it, or has blanks before its colon. Returns how
- * many fields that adds, or an error. */
-static int parse_irregular_field(oklo_http_parser *parser, oklo_http_field *field, bool is_first,
-                                 oklo_slice line) {
+static int skip_line(oklo_http_parser *parser, size_t field_count) {
+    parser->progress.closed_fields = field_count;
+    oklo_http_parser_distrust(parser);
+    return 0;
+}
+
+/* A response's line that continues the field before it, has blanks before its colon, or is no
+ * field. Returns how many fields that adds, or an error. */
+static OKLO_NOINLINE int parse_irregular_field(oklo_http_parser *parser, oklo_http_field *field,
+                                               size_t count, oklo_slice line) {
     if (!parser->is_response)
         return OKLO_EFIELD;
+    if (line.data[0] == '\r') /* Some readers end the head here. */
+        return oklo_http_parser_blame(parser, line, OKLO_EFIELD);
     if (oklo_is_blank(line.data[0])) {
-        if (is_first)
-            return OKLO_EFIELD;
+        if (count == parser->progress.closed_fields)
+            return skip_line(parser, count);
         oklo_slice more = oklo_slice_trim(line);
         oklo_slice *value = &field[-1].value;
         /* After a pause the earlier slices are stale; the last pass will set them. */
@@ -183,7 +199,7 @@ static int parse_irregular_field(oklo_http_parser *parser, oklo_http_field *fiel
     oklo_slice value = line;
     oklo_slice name = oklo_slice_cut(&value, ':');
     if (name.size == line.size || !oklo_http_is_token(oklo_slice_trim(name)))
-        return OKLO_EFIELD;
+        return skip_line(parser, count);
     if (field == parser->options.fields + parser->options.max_fields)
         return OKLO_EHEAD_TOO_LARGE;
     *field = (oklo_http_field){oklo_slice_trim(name), oklo_slice_trim(value)};
@@ -209,8 +225,14 @@ static OKLO_INLINE ssize_t parse_fields(oklo_http_parser *parser, scanner *scan,
     const oklo_http_field *limit = parser->options.fields + parser->options.max_fields;
     for (const char *end, *next;; line = next) {
         line_state state = find_line(scan, parser, line, &end, &next);
-        if (OKLO_UNLIKELY(state == LINE_BROKEN))
-            return OKLO_EFIELD;
+        if (OKLO_UNLIKELY(state == LINE_BROKEN)) {
+            if (!parser->is_response)
+                return OKLO_EFIELD;
+            oklo_http_parser_distrust(parser);
+            parser->head.folded = true;
+            next = line;
+            continue;
+        }
         if (OKLO_UNLIKELY(state == LINE_PARTIAL)) {
             parser->progress.field_count = (size_t)(field - fields->items);
             parser->progress.in_fields = true;
@@ -229,7 +251,7 @@ static OKLO_INLINE ssize_t parse_fields(oklo_http_parser *parser, scanner *scan,
         }
         int added = *colon == ':' && colon != line
                         ? OKLO_EHEAD_TOO_LARGE
-                        : parse_irregular_field(parser, field, field == fields->items,
+                        : parse_irregular_field(parser, field, (size_t)(field - fields->items),
                                                 oklo_slice_between(line, end));
         if (added < 0)
             return added;

@@ -53,8 +53,18 @@ static inline void oklo_http_parser_unread(oklo_http_parser *parser, size_t size
     parser->done = false;
 }
 
+/* Another reader might see this response differently, so its connection carries no other. */
+static inline void oklo_http_parser_distrust(oklo_http_parser *parser) {
+    parser->head.keep_alive = false;
+}
+
+static inline int oklo_http_parser_blame(oklo_http_parser *parser, oklo_slice line, int error) {
+    parser->bad_line = line;
+    return error;
+}
+
 /* For another version, or a target that is no path. The line has been cut into its three parts. */
 int oklo_http_parse_unusual_request_line(oklo_http_head *head);
-int oklo_http_parse_status_line(oklo_http_head *head, oklo_slice line);
+int oklo_http_parse_status_line(oklo_http_parser *parser, oklo_slice line);
 
 #endif

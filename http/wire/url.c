@@ -7,8 +7,8 @@
 
 enum { HTTP_PORT = 80, HTTPS_PORT = 443 };
 
-/* How far, in steps of eight, the text has only bytes from '$' to '~' other than '?': those that
- * neither end a part nor need escaping. A byte of each sum has its top bit set if it passes. */
+/* How far, in steps of eight, the text has only bytes from '$' to 'z' other than <>?\^` : none of
+ * them ends a part or needs escaping. A byte of each sum has its top bit set if it passes. */
 static size_t span_ordinary(oklo_slice text) {
     const uint64_t ones = UINT64_MAX / 255;
     size_t size = 0;
@@ -16,8 +16,13 @@ static size_t span_ordinary(oklo_slice text) {
         memcpy(&word, text.data + size, sizeof word);
         uint64_t above_hash = word + ones * (0x80 - '$');
         uint64_t not_question_mark = (word ^ ones * '?') + ones * 0x7f;
-        uint64_t below_delete = ~(word | (word + ones));
-        if (~(above_hash & not_question_mark & below_delete) & ones * 0x80)
+        uint64_t not_angle = ((word | ones * 2) ^ ones * '>') + ones * 0x7f;
+        uint64_t not_caret = ((word | ones * 2) ^ ones * '^') + ones * 0x7f;
+        uint64_t not_backquote = (word ^ ones * '`') + ones * 0x7f;
+        uint64_t below_brace = ~(word | (word + ones * (0x80 - '{')));
+        if (~(above_hash & not_question_mark & not_angle & not_caret & not_backquote &
+              below_brace) &
+            ones * 0x80)
             break;
     }
     return size;
@@ -74,20 +79,30 @@ static int parse_scheme(oklo_url *url, oklo_slice *rest) {
     return 0;
 }
 
-static bool parse_ipv6(oklo_url *url, oklo_slice *rest) {
-    const char *close = memchr(rest->data, ']', rest->size);
-    char text[INET6_ADDRSTRLEN];
-    struct in6_addr address;
-    if (!close || (size_t)(close - rest->data) >= sizeof text)
-        return false;
-    url->host = oklo_slice_between(rest->data, close);
-    oklo_slice_skip(rest, url->host.size + 1);
-    *oklo_put_slice(text, url->host) = '\0';
-    return strlen(text) == url->host.size && inet_pton(AF_INET6, text, &address) == 1;
-}
-
 static bool is_name_byte(char byte) {
     return (byte >= '-' && byte <= '9' && byte != '/') || oklo_is_letter(byte) || byte == '_';
+}
+
+/* A zone follows "%25" (RFC 6874), or the bare "%" that other tools print. */
+static bool parse_ipv6(oklo_url *url, oklo_slice *rest) {
+    const char *close = memchr(rest->data, ']', OKLO_MIN(rest->size, OKLO_HOST_SIZE));
+    if (!close)
+        return false;
+    oklo_slice zone = url->host = oklo_slice_between(rest->data, close);
+    oklo_slice digits = oklo_slice_cut(&zone, '%');
+    oklo_slice_skip(rest, url->host.size + 1);
+    while (zone.size && is_name_byte(zone.data[0]))
+        oklo_slice_skip(&zone, 1);
+    char text[OKLO_HOST_SIZE];
+    struct in6_addr address;
+    *oklo_put_slice(text, digits) = '\0';
+    return !zone.size && close[-1] != '%' && strlen(text) == digits.size &&
+           inet_pton(AF_INET6, text, &address) == 1;
+}
+
+/* For a host that stops short before `rest`. One from a link has been percent-encoded. */
+static int host_error(oklo_slice rest) {
+    return rest.size && oklo_http_take_byte(&rest) >= 0x80 ? OKLO_EURL_NOT_ASCII : OKLO_EURL_HOST;
 }
 
 static bool parse_name(oklo_url *url, oklo_slice *rest) {
@@ -114,12 +129,12 @@ static bool parse_port(oklo_url *url, oklo_slice *rest) {
 static int parse_host_and_port(oklo_url *url, oklo_slice *text) {
     oklo_slice rest = *text;
     if (!(skip_byte(&rest, '[') ? parse_ipv6(url, &rest) : parse_name(url, &rest)))
-        return OKLO_EURL_HOST;
+        return host_error(rest);
     url->authority = oklo_slice_between(text->data, rest.data);
     url->port = url->secure ? HTTPS_PORT : HTTP_PORT;
     bool has_port = skip_byte(&rest, ':');
     if ((has_port && !parse_port(url, &rest)) || (rest.size && !ends_authority(rest.data[0])))
-        return has_port ? OKLO_EURL_PORT : OKLO_EURL_HOST;
+        return has_port ? OKLO_EURL_PORT : host_error(rest);
     *text = rest;
     return 0;
 }
@@ -179,11 +194,13 @@ bool oklo_url_same_origin(const oklo_url *a, const oklo_url *b) {
 /* ---- Writing ---- */
 
 static char *put_escaped(char *out, oklo_slice text) {
+    static const bool is_unsafe[0x80] = {[' '] = 1, ['"'] = 1, ['<'] = 1, ['>'] = 1, ['^'] = 1,
+                                         ['`'] = 1, ['{'] = 1, ['|'] = 1, ['}'] = 1};
     size_t ordinary = span_ordinary(text);
     out = oklo_put(out, text.data, ordinary);
     for (size_t i = ordinary; i < text.size; i++) {
         unsigned char byte = (unsigned char)text.data[i];
-        if (byte != ' ' && byte < 0x80)
+        if (byte < 0x80 && !is_unsafe[byte])
             *out++ = (char)byte;
         else
             out = oklo_put_escape(out, text.data[i]);
@@ -254,6 +271,18 @@ static char *put_inherited(char *out, const oklo_url *base, oklo_slice reference
     return put_escaped(out, folder);
 }
 
+/* Browsers and curl read a link to "http:///host" as one to "http://host". Returns the new end. */
+static char *remove_extra_slashes(char *text, char *end) {
+    char *slash = (char *)memchr(text, ':', (size_t)(end - text)) + 1;
+    const char *host = slash;
+    while (host < end && *host == '/')
+        host++;
+    if (host - slash <= 2)
+        return end;
+    memmove(slash + 2, host, (size_t)(end - host));
+    return slash + 2 + (end - host);
+}
+
 ssize_t oklo_url_resolve(const oklo_url *base, oklo_slice reference, char *out, size_t size) {
     reference = oklo_http_trim_lines(reference);
     oklo_url url;
@@ -264,6 +293,7 @@ ssize_t oklo_url_resolve(const oklo_url *base, oklo_slice reference, char *out, 
     if (size < oklo_url_resolve_size(base, reference))
         return -ERANGE;
     char *end = put_escaped(put_inherited(out, base, reference), reference);
+    end = remove_extra_slashes(out, end);
     int error = oklo_url_parse(&url, oklo_slice_between(out, end));
     if (error)
         return error;

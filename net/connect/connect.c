@@ -74,6 +74,7 @@ static void finish(oklo_connector *connector, int error, oklo_stream *stream) {
 
 static void succeed(oklo_connector *connector, int fd) {
     oklo_stream *stream;
+    connector->host[strcspn(connector->host, "%")] = '\0'; /* A certificate names no IPv6 zone. */
     int error = oklo_stream_open_socket(&stream, connector->loop, fd, connector->transport,
                                         connector->host, connector->handler, connector->context);
     finish(connector, error, stream);

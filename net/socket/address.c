@@ -4,6 +4,7 @@
 #include "../text/text_private.h"
 
 #include <arpa/inet.h>
+#include <net/if.h>
 
 static const char unix_prefix[] = "unix:";
 enum { UNIX_PREFIX_SIZE = sizeof unix_prefix - 1 };
@@ -38,6 +39,19 @@ static int parse_path(oklo_address *address, const char *path) {
     return 0;
 }
 
+/* Takes any zone off the text. */
+static bool take_zone(oklo_address *address, char *text) {
+    char *zone = strchr(text, '%');
+    if (!zone)
+        return true;
+    *zone++ = '\0';
+    uint64_t index;
+    if (oklo_slice_to_number(oklo_slice_of(zone), &index))
+        index = if_nametoindex(zone);
+    address->as.ipv6.sin6_scope_id = (uint32_t)index;
+    return index && index <= UINT32_MAX;
+}
+
 int oklo_address_parse(oklo_address *address, const char *host, uint16_t port) {
     memset(address, 0, sizeof *address);
     if (names_a_path(host))
@@ -49,7 +63,7 @@ int oklo_address_parse(oklo_address *address, const char *host, uint16_t port) {
         return 0;
     }
     char bare[OKLO_HOST_SIZE];
-    if (!copy_host(bare, oklo_slice_of(host)) ||
+    if (!copy_host(bare, oklo_slice_of(host)) || !take_zone(address, bare) ||
         inet_pton(AF_INET6, bare, &address->as.ipv6.sin6_addr) != 1)
         return OKLO_EADDRESS;
     address->as.ipv6.sin6_family = AF_INET6;

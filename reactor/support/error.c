@@ -33,6 +33,7 @@ const char *oklo_strerror(int error) {
         MESSAGE(OKLO_EURL, "Malformed URL");
         MESSAGE(OKLO_EURL_SCHEME, "URL scheme is not http or https");
         MESSAGE(OKLO_EURL_HOST, "URL has a missing or malformed host");
+        MESSAGE(OKLO_EURL_NOT_ASCII, "URL has a host beyond ASCII, which needs its xn-- form");
         MESSAGE(OKLO_EURL_PORT, "URL has a malformed port");
         MESSAGE(OKLO_EURL_TOO_LONG, "URL is too long");
         MESSAGE(OKLO_EESCAPE, "Malformed percent escape");

@@ -155,6 +155,7 @@ static const struct {
 } dead_ends[] = {{"file:///a", OKLO_EURL_SCHEME},
                  {"http://unix:path/", OKLO_EURL_PORT},
                  {"/a\tb", OKLO_EURL},
+                 {"//caf\xc3\xa9.test/", OKLO_EURL_NOT_ASCII},
                  {NULL, OKLO_ENO_TRANSPORT}};
 
 TEST_EACH(a_bad_location_fails_the_fetch, 0, COUNT(dead_ends)) {
@@ -164,6 +165,8 @@ TEST_EACH(a_bad_location_fails_the_fetch, 0, COUNT(dead_ends)) {
     test_peer_send(test_take_request(), REDIRECT, 302,
                    dead_ends[_i].location ? dead_ends[_i].location : text);
     assert_error(test_fetch_wait(&fetch), dead_ends[_i].error);
+    ck_assert_str_eq(fetch.bad_line, dead_ends[_i].location ? dead_ends[_i].location : "");
+    ck_assert_str_eq(fetch.url, dead_ends[_i].location ? origin.url : text);
     ck_assert(!test_origin_has_caller(&origin));
     test_origins_close();
 }
@@ -172,7 +175,7 @@ END_TEST
 TEST_EACH(some_redirects_are_the_response, 0, 3) {
     test_client_open((oklo_http_client_options){0});
     start_fetch(&fetch, .no_redirects = _i == 0);
-    int status = _i == 1 ? 300 : 302;
+    int status = _i == 1 ? 305 : 302;
     test_peer_send(test_take_request(), "HTTP/1.1 %d \r\n%sContent-Length: 3\r\n\r\nbye", status,
                    _i == 2 ? "" : "Location: /\r\n");
     assert_ok(test_fetch_wait(&fetch));

@@ -18,7 +18,7 @@ TEST(sends_a_minimal_head) {
     int peer = test_origin_accept(&origin);
     (void)snprintf(text, sizeof text,
                    "GET /caf%%C3%%A9%%2F?q=1 HTTP/1.1\r\nHost: %s\r\nUser-Agent: oklo\r\n"
-                   "Accept: */*\r\n\r\n",
+                   "Accept: */*\r\nAccept-Encoding: identity\r\n\r\n",
                    origin.authority);
     ck_assert_str_eq(test_peer_read_head(peer), text);
     test_answer_hello(peer, &fetch);
@@ -37,7 +37,8 @@ TEST(the_callers_fields_replace_the_defaults_and_are_copied) {
     value[0] = '?';
     int peer = test_origin_accept(&origin);
     ck_assert_str_eq(test_peer_read(peer, "\r\n\r\nb"),
-                     "PURGE / HTTP/1.1\r\nHOST: a\r\naccept: b\r\nUser-Agent: c\r\n"
+                     "PURGE / HTTP/1.1\r\nAccept-Encoding: identity\r\n"
+                     "HOST: a\r\naccept: b\r\nUser-Agent: c\r\n"
                      "Connection: close\r\nContent-Length: 1\r\n\r\nb");
     test_answer_hello(peer, &fetch);
     ck_assert_uint_eq(test_idle_connections(), 0);

@@ -118,7 +118,8 @@ TEST(a_proxy_gets_whole_urls_on_one_connection) {
     int peer = test_origin_accept(&origin);
     ck_assert_str_eq(test_peer_read_head(peer),
                      "GET http://one.invalid:81/?q HTTP/1.1\r\nHost: one.invalid:81\r\n"
-                     "User-Agent: oklo\r\nAccept: */*\r\nProxy-Authorization: Basic YTpi\r\n"
+                     "User-Agent: oklo\r\nAccept: */*\r\nAccept-Encoding: identity\r\n"
+                     "Proxy-Authorization: Basic YTpi\r\n"
                      "Authorization: Basic Yzo=\r\n\r\n");
     test_answer_hello(peer, &fetch);
     start_fetch(&fetch, .url = "http://two.invalid/");
@@ -140,7 +141,7 @@ TEST(a_tunnel_is_secured_and_kept_for_its_origin) {
     test_peer_send(peer, "ected\r\n\r\n");
     ck_assert_str_eq(test_peer_read_head(peer),
                      "<one.invalid>GET /A HTTP/1.1\r\nHOST: ONE.INVALID\r\nUSER-AGENT: OKLO\r\n"
-                     "ACCEPT: */*\r\n\r\n");
+                     "ACCEPT: */*\r\nACCEPT-ENCODING: IDENTITY\r\n\r\n");
     test_answer_hello(peer, &fetch);
 
     static test_fetch others[2];

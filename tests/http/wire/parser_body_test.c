@@ -44,10 +44,8 @@ static const test_example alike[] = {
     {BYTES("1 1\r\n"), OKLO_ECHUNK, ""},
     {BYTES("1_0\r\n"), OKLO_ECHUNK, ""},
     {BYTES("1\ra"), OKLO_ECHUNK, ""},
-    {BYTES("1\r\r\n"), OKLO_ECHUNK, ""},
     {BYTES("8000000000000000\r\n"), OKLO_ECHUNK, ""},
     {BYTES("10000000000000001\r\n"), OKLO_ECHUNK, ""},
-    {BYTES("1;a\0\r\n"), OKLO_ECHUNK, ""},
     {BYTES("1;a\rb\r\n"), OKLO_ECHUNK, ""},
     {BYTES("1;a=\"b\r\n"), OKLO_ECHUNK, ""},
     {BYTES("1;a=\"b\n"), OKLO_ECHUNK, ""},
@@ -57,9 +55,6 @@ static const test_example alike[] = {
     {BYTES("1\r\na0\r\n"), OKLO_ECHUNK, "a"},
     {BYTES("1\r\na\r0"), OKLO_ECHUNK, "a"},
     {BYTES("1\r\na\r\n\r\n"), OKLO_ECHUNK, "a"},
-    {BYTES("0\r\nA\r\n\r\n"), OKLO_EFIELD, ""},
-    {BYTES("0\r\n a\r\n\r\n"), OKLO_EFIELD, ""},
-    {BYTES("0\r\nGET / HTTP/1.1\r\n\r\n"), OKLO_EFIELD, ""},
 };
 
 TEST(requests_and_responses_read_these_alike) {
@@ -75,6 +70,12 @@ static const test_example lenient[] = {
     {BYTES("1;a\na\r\n0\r\n\r\n"), OKLO_ECHUNK, "a> done\n"},
     {BYTES("1\r\na\n0\r\n\r\n"), OKLO_ECHUNK, "a> done\n"},
     {BYTES("1  \r\na\r\n0\r\n\r\n"), OKLO_ECHUNK, "a> done\n"},
+    {BYTES("1\r\r\na\r\n0\r\n\r\n"), OKLO_ECHUNK, "a> done\n"},
+    {BYTES("1\r\na\r\r\n0\r\n\r\n"), OKLO_ECHUNK, "a> done\n"},
+    {BYTES("1;a\0\r\na\r\n0\r\n\r\n"), OKLO_ECHUNK, "a> done\n"},
+    {BYTES("0\r\nA\r\n\r\n"), OKLO_EFIELD, "> done\n"},
+    {BYTES("0\r\n a\r\n\r\n"), OKLO_EFIELD, "> done\n"},
+    {BYTES("0\r\nGET / HTTP/1.1\r\n\r\n"), OKLO_EFIELD, "> done\n"},
     {BYTES("0\r\n\n"), OKLO_EFIELD, "> done\n"},
     {BYTES("0\r\nA : b\r\n\r\n"), OKLO_EFIELD, "> [A:b] done\n"},
     {BYTES("0\r\nA: b\r\n c\r\n\r\n"), OKLO_EFIELD, "> [A:b\r\n c] done\n"},

@@ -49,9 +49,6 @@ static const struct {
     {CHUNKED "1\r\na@\n0\r\n\r\n", "\r", false, NULL},
     {CHUNKED "0\r\nA: b@c\r\n\r\n", TEXT, true, NULL},
     {"HTTP/1.1 10@ A\r\n\r\n", DIGITS, false, "GET"},
-    {"HTTP/1.1 204 a@b\r\n\r\n", TEXT, true, "GET"},
-    {NO_CONTENT "A@: b\r\n\r\n", TOKEN ": \t", false, "GET"},
-    {NO_CONTENT "A: b\r\n c@d\r\n\r\n", TEXT, true, "GET"},
 };
 
 TEST_EACH(each_position_takes_only_its_own_bytes, 0, COUNT(positions)) {

@@ -43,6 +43,7 @@ static const struct {
     {"http://a:/", "a", "a", 80},
     {"https://a:80", "a", "a:80", 80},
     {"http://a_b-c.d.:65535?x@y", "a_b-c.d.", "a_b-c.d.:65535", 65535},
+    {"http://[fe80::1%25lo]:81", "fe80::1%25lo", "[fe80::1%25lo]:81", 81},
     {"http://[::1]", "::1", "[::1]", 80},
     {"http://u:1@[::ffff:192.0.2.1]:81#@", "::ffff:192.0.2.1", "[::ffff:192.0.2.1]:81", 81},
     {"http://unix:/run/socket", "unix", "unix", 80},
@@ -72,7 +73,11 @@ static const struct {
     {"http:///a", OKLO_EURL_HOST},
     {"http://u@", OKLO_EURL_HOST},
     {"http://a b/", OKLO_EURL_HOST},
-    {"http://caf\xc3\xa9/", OKLO_EURL_HOST},
+    {"http://caf\xc3\xa9/", OKLO_EURL_NOT_ASCII},
+    {"http://u@\xc3\xa9/", OKLO_EURL_NOT_ASCII},
+    {"http://caf%C3%A9/", OKLO_EURL_NOT_ASCII},
+    {"http://[fe80::1%]/", OKLO_EURL_HOST},
+    {"http://[fe80::1%25a b]/", OKLO_EURL_HOST},
     {"http://unix%3Apath/", OKLO_EURL_HOST},
     {"http://[unix:path]/", OKLO_EURL_HOST},
     {"http://[::1", OKLO_EURL_HOST},
@@ -124,7 +129,8 @@ TEST(a_byte_means_the_same_at_any_place) {
             ck_assert_uint_eq(url.path.size, ends_path ? (size_t)place + 2 : 33);
             (void)snprintf(expected, sizeof expected, "%%%02X", byte);
             ck_assert_int_gt(oklo_url_target(&url, out, sizeof out), 0);
-            ck_assert((strstr(out, expected) != NULL) == (byte == ' ' || byte > 0x7f));
+            ck_assert((strstr(out, expected) != NULL) ==
+                      (strchr(" \"<>^`{|}", byte) || byte > 0x7f));
         }
     }
 }
@@ -164,6 +170,7 @@ static const char *const targets[][2] = {
     {"http://u:p@a/b?c#d", "/b?c"},
     {"http://a/two words?x y", "/two%20words?x%20y"},
     {"http://a/caf\xc3\xa9?\xff", "/caf%C3%A9?%FF"},
+    {"http://a/\"<>{}?^`|~[]", "/%22%3C%3E%7B%7D?%5E%60%7C~[]"},
     {"http://a/%2f%20%", "/%2f%20%"},
     {"http://a/b/../../c/./d/..?/../", "/c/?/../"},
     {"http://a//b/.../.c", "//b/.../.c"},
@@ -195,6 +202,8 @@ static const char *const references[][2] = {
     {" next ", "http://host:81/one/two/next"},
     {"\r\n\thttp://other/\n", "http://other/"},
     {" ", "http://host:81/one/two/page?old"},
+    {"http:///other/x", "http://other/x"},
+    {"////other//x", "http://other//x"},
     {"//other", "http://other"},
     {"https://other/a/../b", "https://other/b"},
 };

@@ -3,6 +3,8 @@
 
 #include <oklo/net/address.h>
 
+#include <net/if.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -30,6 +32,20 @@ TEST(anything_else_is_not_an_address) {
     oklo_address address;
     for (size_t i = 0; i < COUNT(hosts); i++)
         assert_error(oklo_address_parse(&address, hosts[i], 80), OKLO_EADDRESS);
+}
+END_TEST
+
+TEST(a_zone_is_an_interfaces_name_or_number) {
+    char name[IF_NAMESIZE];
+    oklo_address address;
+    (void)snprintf(text, sizeof text, "[fe80::1%%%s]", if_indextoname(1, name));
+    assert_ok(oklo_address_parse(&address, text, 80));
+    ck_assert_uint_eq(address.as.ipv6.sin6_scope_id, 1);
+    assert_ok(oklo_address_parse(&address, "fe80::1%7", 80));
+    ck_assert_uint_eq(address.as.ipv6.sin6_scope_id, 7);
+    assert_error(oklo_address_parse(&address, "fe80::1%", 80), OKLO_EADDRESS);
+    assert_error(oklo_address_parse(&address, "fe80::1%no-such", 80), OKLO_EADDRESS);
+    assert_error(oklo_address_parse(&address, "fe80::1%4294967297", 80), OKLO_EADDRESS);
 }
 END_TEST
 

@@ -27,6 +27,8 @@ void test_fetch_record(const oklo_http_response *response, int error, void *cont
     fetch->timings = response->timings;
     (void)snprintf(fetch->url, sizeof fetch->url, "%s", response->url);
     (void)snprintf(fetch->head, sizeof fetch->head, "%.*s", OKLO_SLICE_FORMAT(response->reason));
+    (void)snprintf(fetch->bad_line, sizeof fetch->bad_line, "%.*s",
+                   OKLO_SLICE_FORMAT(response->bad_line));
     append_fields(fetch->head, sizeof fetch->head, response->fields);
     append_fields(fetch->trailers, sizeof fetch->trailers, response->trailers);
     (void)snprintf(fetch->body, sizeof fetch->body, "%.*s", OKLO_SLICE_FORMAT(response->body));

@@ -21,7 +21,7 @@ typedef struct test_fetch {
     uint64_t bytes_received;
     oklo_http_timings timings;
     /* Cut short if need be. The head is the reason, then "|name=value" for each field. */
-    char url[128], head[256], trailers[128], body[128];
+    char url[128], head[256], trailers[128], body[128], bad_line[128];
 } test_fetch;
 
 extern oklo_http_client *client;
