@@ -3,87 +3,131 @@
 #include <oklo/net/text.h>
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 64 * 1024 };
 
-/* Also DOS's end-of-file mark, the no-break, zero-width and ideographic spaces, and the byte order
- * mark, which lands in the middle when lists are joined. */
-static const char *const padding[] = {
-    " ",    "\t",       "\r",           "\n",           "\v",          "\f",
-    "\x1a", "\xc2\xa0", "\xe2\x80\x8b", "\xe3\x80\x80", "\xef\xbb\xbf"};
-
-static size_t padding_size(oklo_slice text, bool at_end) {
-    if (!text.size)
-        return 0;
-    char edge = text.data[at_end ? text.size - 1 : 0];
-    if (edge > ' ' && edge < 0x7f)
-        return 0;
-    for (size_t i = 0; i < sizeof padding / sizeof *padding; i++) {
-        size_t size = strlen(padding[i]);
-        if (size <= text.size &&
-            memcmp(text.data + (at_end ? text.size - size : 0), padding[i], size) == 0)
-            return size;
-    }
-    return 0;
-}
-
 oklo_slice list_trim(oklo_slice text) {
-    for (size_t size; (size = padding_size(text, false));)
-        text = oklo_slice_make(text.data + size, text.size - size);
-    for (size_t size; (size = padding_size(text, true));)
-        text.size -= size;
-    return text;
+    return text_trim(text);
 }
 
-/* A '#' begins a comment at the start of a line or after padding; elsewhere it is a fragment. */
-static bool cut_comment(oklo_slice *text) {
-    const char *end = text->data + text->size;
-    for (const char *mark = text->data; (mark = memchr(mark, '#', (size_t)(end - mark))); mark++) {
-        oklo_slice before = oklo_slice_make(text->data, (size_t)(mark - text->data));
-        if (!before.size || padding_size(before, true)) {
-            *text = before;
-            return true;
-        }
+static oklo_slice current_row(const url_list *list) {
+    return oklo_slice_make(list->line, list->size);
+}
+
+static void refuse(url_list *list, const char *fault) {
+    list->on_line(list, oklo_slice_of(""), fault);
+}
+
+/* The cell lies in the list's line, and is rewritten there. */
+static oklo_slice undouble_quotes(url_list *list, oklo_slice cell) {
+    char *out = list->line + (cell.data - list->line);
+    size_t size = 0;
+    for (size_t i = 0; i < cell.size; i += cell.data[i] == '"' ? 2 : 1)
+        out[size++] = cell.data[i];
+    return oklo_slice_make(out, size);
+}
+
+/* Only the URL has to be UTF-8: the other cells and the comments are never used. */
+static void take_row(url_list *list) {
+    list_cell url;
+    const char *fault = row_read(&list->layout, current_row(list), &url);
+    if (!list->layout.settled && memchr(list->line, '\0', list->size)) {
+        refuse(list, "the list holds NUL bytes, as UTF-16 and workbooks do; save it as UTF-8 text");
+        list_close(list);
+        return;
     }
-    return false;
+    if (!url.text.size)
+        return;
+    if (memchr(url.text.data, '\0', url.text.size))
+        fault = "the line holds a NUL byte";
+    else if (!oklo_text_is_utf8(url.text))
+        fault = "the line is not UTF-8";
+    list->has_answered = true;
+    list->on_line(list, url.quoted ? undouble_quotes(list, url.text) : url.text, fault);
 }
 
-/* By its byte order mark, or by the NUL that comes with each ASCII character. */
-static bool is_utf16(oklo_slice text) {
-    if (text.size >= 2 && (!memcmp(text.data, "\xff\xfe", 2) || !memcmp(text.data, "\xfe\xff", 2)))
-        return true;
-    return text.size >= 4 && ((!text.data[0] && !text.data[2]) || (!text.data[1] && !text.data[3]));
+static void end_row(url_list *list) {
+    if (list->quote == QUOTE_OPEN || list->has_stray_quote) {
+        char fault[128];
+        snprintf(fault, sizeof fault,
+                 "a quote is not closed where its cell ends, so nothing up to line %" PRIu64
+                 " is fetched",
+                 list->number + list->breaks);
+        refuse(list, fault);
+    } else if (!list->overlong) {
+        take_row(list);
+    } else if (!row_is_comment(&list->layout, current_row(list))) {
+        refuse(list, "the line is longer than 32 KiB");
+    }
+    list->number += 1 + list->breaks;
+    list->size = list->breaks = 0;
+    list->quote = QUOTE_NONE;
+    list->overlong = list->has_quotes = list->has_stray_quote = false;
 }
 
-static void end_line(url_list *list) {
-    oklo_slice text = oklo_slice_make(list->line, list->size), none = oklo_slice_of("");
-    bool commented = cut_comment(&text);
-    text = list_trim(text);
-    if (list->overlong && !commented)
-        list->on_line(list, none, "the line is longer than 32 KiB");
-    else if (memchr(text.data, '\0', text.size))
-        list->on_line(list, text, "the line holds a NUL byte");
-    else if (!oklo_text_is_utf8(text))
-        list->on_line(list, text, "the line is not UTF-8");
-    else if (text.size)
-        list->on_line(list, text, NULL);
-    list->number++;
-    list->size = 0;
-    list->overlong = false;
+static void end_list(url_list *list) {
+    if (list->breaks && list->line[list->size - 1] == '\n')
+        list->breaks--; /* No line follows the last break. */
+    end_row(list);
+    const list_layout *layout = &list->layout;
+    list->number = 1;
+    if (list->reading && layout->has_title && !layout->heading && !list->has_answered)
+        refuse(list, "no URL is found in the list; begin each with http:// or https://");
 }
 
-/* A line ends with LF, CRLF or CR. */
-static void split_lines(url_list *list, oklo_slice bytes) {
-    for (size_t i = 0; i < bytes.size; i++) {
-        char byte = bytes.data[i];
-        if (byte == '\r' || (byte == '\n' && !list->after_return))
-            end_line(list);
-        else if (byte != '\n' && list->size < sizeof list->line)
-            list->line[list->size++] = byte;
-        else if (byte != '\n')
-            list->overlong = true;
-        list->after_return = byte == '\r';
+/* Two stray quotes would make one cell of all the rows between them. What gives them away is text
+ * straight after the second. */
+static void follow_quotes(url_list *list, char byte) {
+    if (list->quote == QUOTE_OPEN) {
+        list->quote = byte == '"' ? QUOTE_CLOSING : QUOTE_OPEN;
+    } else if (list->quote == QUOTE_CLOSING) {
+        list->quote = byte == '"' ? QUOTE_OPEN : QUOTE_NONE;
+        list->has_stray_quote |= list->breaks && !is_one_of(byte, CELL_SEPARATORS "\" \r\n");
+    } else if (list->quote == QUOTE_NONE && !list->overlong &&
+               row_opens_quote(&list->layout, current_row(list))) {
+        bool is_comment = !list->has_quotes && row_is_comment(&list->layout, current_row(list));
+        list->quote = is_comment ? QUOTE_IGNORED : QUOTE_OPEN;
+        list->has_quotes = true;
+    }
+}
+
+static void append(url_list *list, const char *bytes, size_t size) {
+    size_t room = sizeof list->line - list->size;
+    list->overlong |= size > room;
+    size = size > room ? room : size;
+    memcpy(list->line + list->size, bytes, size);
+    list->size += size;
+}
+
+/* A line ends with LF, CRLF or CR, and ends its row unless it is within quotes. */
+static void take_byte(url_list *list, char byte) {
+    if (byte == '"' || list->quote)
+        follow_quotes(list, byte);
+    if (byte != '\r' && byte != '\n') {
+        append(list, &byte, 1);
+    } else if (byte == '\n' && list->after_return) {
+        /* The CR has ended the line. */
+    } else if (list->quote == QUOTE_OPEN) {
+        append(list, "\n", 1);
+        list->breaks++;
+    } else {
+        end_row(list);
+    }
+    list->after_return = byte == '\r';
+}
+
+static void split_rows(url_list *list, oklo_slice bytes) {
+    for (size_t i = 0; i < bytes.size && list->reading;) {
+        take_byte(list, bytes.data[i++]);
+        if (list->after_return || list->quote == QUOTE_CLOSING)
+            continue;
+        size_t start = i;
+        while (i < bytes.size && (unsigned char)bytes.data[i] > '"')
+            i++;
+        append(list, bytes.data + start, i - start);
     }
 }
 
@@ -105,18 +149,15 @@ static void on_readable(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) 
     ssize_t count = read(watcher->fd, bytes, sizeof bytes);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    oklo_slice piece = oklo_slice_make(bytes, (size_t)count);
-    if (count < 0) {
-        list->error = -errno;
-    } else if (count == 0) {
-        end_line(list);
-    } else if (list->number == 1 && !list->size && is_utf16(piece)) {
-        list->on_line(list, oklo_slice_of(""), "the list is UTF-16 or binary; save it as UTF-8");
-    } else {
-        split_lines(list, piece);
+    if (count > 0) {
         await_silence(list);
+        split_rows(list, oklo_slice_make(bytes, (size_t)count));
         return;
     }
+    if (count < 0)
+        list->error = -errno;
+    else
+        end_list(list);
     list_close(list);
 }
 
@@ -131,6 +172,8 @@ int list_open(url_list *list, oklo_loop *loop, const char *path, list_callback *
     }
     list->reading = true;
     list->number = 1;
+    const char *extension = strrchr(path, '.');
+    list->layout.is_csv = extension && oklo_slice_is_nocase(oklo_slice_of(extension), ".csv");
     list->loop = loop;
     list->on_line = on_line;
     await_silence(list);
