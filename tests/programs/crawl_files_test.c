@@ -69,13 +69,47 @@ TEST(each_body_has_a_file_named_after_its_url) {
                          test_format("http://me:secret@%s/say/a", site.address)),
                      0);
     ck_assert_str_eq(crawl.out.text, "");
-    ck_assert_str_eq(contents("_page.html_q_1"), "/page.html?q=1\n");
+    ck_assert_str_eq(contents("_page_q_1.html"), "/page.html?q=1\n");
     ck_assert_str_eq(contents("_status_204"), "");
     ck_assert_str_eq(contents("_say_a"), "a\n");
     ck_assert_int_eq(RUN("--json", URL("/say/b")), 0);
     assert_contains(crawl.out.text,
                     test_format(",\"file\":\"%s\"}\n", strrchr(path_of("_say_b"), '/') + 1));
     end_with_files(4);
+}
+END_TEST
+
+static const char *const names[][2] = {
+    {"/報告.pdf", "_報告.pdf"},
+    {"/%D0%BE%D1%82%D1%87%D1%91%D1%82%2Epdf", "_отчёт.pdf"},
+    {"/a.pdf?city=Z%C3%BCrich&b=1.exe", "_a_city_Zürich_b_1.exe.pdf"},
+    {"/a.tar.gz?v=1", "_a_v_1.tar.gz"},
+    {"/2401.12345?v=1", "_2401.12345_v_1"},
+    {"/a%E2%80%AEfdp%C2%A0%E2%80%8B.exe", "_a_fdp__.exe"},
+    {"/%00%0A%1B%C2%9B%2F%24%60.txt", "__00_______.txt"},
+    {"/caf%E9%20100%.txt", "_caf__100_.txt"},
+};
+
+TEST_EACH(a_name_keeps_its_letters_and_its_extension, 0, COUNT(names)) {
+    begin();
+    ck_assert_int_eq(RUN("--json", URL(names[_i][0])), 0);
+    assert_contains(crawl.out.text,
+                    test_format("%s\"}\n", strrchr(path_of(names[_i][1]), '/') + 1));
+    assert_ok(access(path_of(names[_i][1]), F_OK));
+    end_with_files(1);
+}
+END_TEST
+
+TEST_EACH(a_cut_or_a_number_spares_characters_and_the_extension, 0, 3) {
+    char path[400], *end = stpcpy(path, "/aa") - _i;
+    for (int i = 0; i < 100; i++)
+        end = stpcpy(end, "語");
+    stpcpy(end, ".pdf");
+    begin();
+    ck_assert_int_eq(RUN("--json", URL(path), URL(path)), 0);
+    assert_contains(crawl.out.text, "語.pdf\"}\n");
+    assert_contains(crawl.out.text, "語.1.pdf\"}\n");
+    end_with_files(2);
 }
 END_TEST
 
