@@ -4,6 +4,7 @@
 #include "../support/programs/program_site.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -257,5 +258,29 @@ TEST(an_error_after_a_redirect_names_both_urls) {
         crawl.err.text,
         test_format("crawl: %s: redirected to %s: HTTP 404 Not Found\n", origin.url, gone));
     test_origins_close();
+}
+END_TEST
+
+static const struct {
+    const char *before;
+    int zeros;
+    const char *after, *ending;
+} fatal_lines[] = {
+    {"200 OK\r\nContent-Length: x", 1, "\r\n\r\n", ": Content-Length: x0\n"},
+    {"200 OK\r\nContent-Length: \302\233", 1, "\r\n\r\n", ": Content-Length: %C2%9B0\n"},
+    {"200 OK\r\nContent-Length: x", 5000, "\r\n\r\n", "000...\n"},
+    {"302 Found\r\nLocation: ftp://me:", 300, "@host/" EMPTY, ": ftp://me:***@host/\n"},
+};
+
+TEST_EACH(an_error_quotes_the_fatal_line, 0, COUNT(fatal_lines)) {
+    char reply[8192];
+    test_origin origin = test_origin_open();
+    START(origin.url);
+    (void)snprintf(reply, sizeof reply, "%s%0*d%s", fatal_lines[_i].before, fatal_lines[_i].zeros,
+                   0, fatal_lines[_i].after);
+    answer(&origin, "/", reply);
+    expect_end(1, "");
+    assert_contains(crawl.err.text, fatal_lines[_i].ending);
+    ck_assert_uint_lt(crawl.err.size, 400);
 }
 END_TEST

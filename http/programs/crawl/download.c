@@ -169,6 +169,8 @@ static void conclude(download *item, const oklo_http_response *response, int err
         result.status = item->status;
     if (result.error && item->redirected)
         result.failed_url = response->url;
+    if (result.error)
+        result.bad_line = response->bad_line;
     if (!result.error && item->crawl->settings.output)
         result.file = name;
     report_result(&item->crawl->report, &result);

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 /* Longer text is cut, so that a line always fits. */
-enum { MAX_DETAIL = 512, FIXED_PART = 256, PROGRESS_WIDTH = 50 };
+enum { MAX_DETAIL = 512, MAX_QUOTE = 200, FIXED_PART = 256, PROGRESS_WIDTH = 50 };
 
-static char line[OKLO_TEXT_GROWTH * 2 * (OKLO_URL_LIMIT + MAX_DETAIL) + FIXED_PART];
+static char line[OKLO_TEXT_GROWTH * 3 * (OKLO_URL_LIMIT + MAX_DETAIL) + FIXED_PART];
 
 static char *put_number(char *out, uint64_t number) {
     if (number >= 10)
@@ -26,6 +26,18 @@ static char *put_detail(char *out, const char *text, oklo_text_style style) {
 /* Cutting a URL could hide the '@' that marks its password, so one that is too long is left out. */
 static char *put_url(char *out, oklo_slice url, oklo_text_style style) {
     return url.size > OKLO_URL_LIMIT ? stpcpy(out, "...") : redact_url(out, url, style);
+}
+
+/* The line may be a URL with a password, so it is cut only if that hides no '@'. */
+static char *put_error(char *out, const crawl_result *result, oklo_text_style style) {
+    oklo_slice quote = result->bad_line;
+    out = put_detail(out, result->error, style);
+    if (!quote.size)
+        return out;
+    out = stpcpy(out, ": ");
+    if (memchr(quote.data, '@', quote.size) || quote.size <= MAX_QUOTE)
+        return put_url(out, quote, style);
+    return stpcpy(oklo_text_escape(out, oklo_slice_make(quote.data, MAX_QUOTE), style), "...");
 }
 
 static void send_line(crawl_report *report, int fd, const char *end) {
@@ -51,7 +63,7 @@ static void send_json(crawl_report *report, const crawl_result *result) {
         out = stpcpy(put_url(out, oklo_slice_of(result->failed_url), OKLO_TEXT_JSON), "\"");
     }
     if (result->error)
-        out = stpcpy(put_detail(stpcpy(out, ",\"error\":\""), result->error, OKLO_TEXT_JSON), "\"");
+        out = stpcpy(put_error(stpcpy(out, ",\"error\":\""), result, OKLO_TEXT_JSON), "\"");
     send_line(report, STDOUT_FILENO, stpcpy(out, "}\n"));
 }
 
@@ -66,10 +78,6 @@ static char *begin_error(crawl_report *report) {
         send_progress(report, "");
     report->failures++;
     return stpcpy(line, "crawl: ");
-}
-
-static void end_error(crawl_report *report, char *out, const char *cause) {
-    send_line(report, STDERR_FILENO, stpcpy(put_detail(out, cause, OKLO_TEXT_PLAIN), "\n"));
 }
 
 void report_result(crawl_report *report, const crawl_result *result) {
@@ -87,12 +95,12 @@ void report_result(crawl_report *report, const crawl_result *result) {
         out = stpcpy(out, "redirected to ");
         out = stpcpy(put_url(out, oklo_slice_of(result->failed_url), OKLO_TEXT_PLAIN), ": ");
     }
-    end_error(report, out, result->error);
+    send_line(report, STDERR_FILENO, stpcpy(put_error(out, result, OKLO_TEXT_PLAIN), "\n"));
 }
 
 void report_problem(crawl_report *report, const char *subject, const char *cause) {
-    end_error(report, stpcpy(put_detail(begin_error(report), subject, OKLO_TEXT_PLAIN), ": "),
-              cause);
+    char *out = stpcpy(put_detail(begin_error(report), subject, OKLO_TEXT_PLAIN), ": ");
+    send_line(report, STDERR_FILENO, stpcpy(put_detail(out, cause, OKLO_TEXT_PLAIN), "\n"));
 }
 
 static void show_progress(oklo_loop *loop, oklo_timer *timer) {

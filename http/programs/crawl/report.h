@@ -12,6 +12,7 @@ typedef struct crawl_result {
     oklo_time duration;
     const char *file, *error; /* Each may be NULL. They are short. */
     const char *failed_url;   /* Where redirects had led when it failed, or NULL. */
+    oklo_slice bad_line;      /* Of a malformed reply, as it came; or empty. */
 } crawl_result;
 
 typedef struct crawl_report {

@@ -120,8 +120,9 @@ static void free_jobs(crawl_job *job) {
     }
 }
 
-static void free_host(crawl_schedule *schedule, crawl_host *host) {
-    *find_host(schedule, host->key) = host->next;
+static void free_host(crawl_schedule *schedule, crawl_host **slot) {
+    crawl_host *host = *slot;
+    *slot = host->next;
     oklo_timer_stop(schedule->loop, &host->timer);
     schedule->host_count--;
     schedule->memory -= sizeof *host;
@@ -149,7 +150,7 @@ static void update_host(crawl_schedule *schedule, crawl_host *host) {
     if (wake != OKLO_NEVER)
         oklo_timer_start_at(schedule->loop, &host->timer, wake, on_host_timer);
     else if (!host->first && !host->active)
-        free_host(schedule, host);
+        free_host(schedule, find_host(schedule, host->key));
 }
 
 /* It goes back to its place in the order, which is near the front. */
@@ -356,7 +357,7 @@ oklo_time schedule_pause(crawl_schedule *schedule, crawl_job *job, const char *u
 void schedule_free(crawl_schedule *schedule) {
     for (size_t i = 0; i < SCHEDULE_BUCKETS; i++)
         while (schedule->buckets[i])
-            free_host(schedule, schedule->buckets[i]);
+            free_host(schedule, &schedule->buckets[i]);
     free(schedule->heap);
     spill_close(&schedule->spill);
 }
