@@ -14,7 +14,7 @@ typedef struct example {
 } example;
 
 static const example examples[] = {
-    {"a.txt", "^/a?at=1,2\n^/b;c=1,\n^/c?f=x|y\n", "/a?at=1,2\n/b;c=1,\n/c?f=x|y\n", NULL},
+    {"a.txt", "^/a?at=1,2\n^/b;c=1,\n^/c?f=x|y\n", "/a?at=1,2\n/b;c=1,\n/c?f=x%7Cy\n", NULL},
     {"a.txt", "^/a?to=http://b,http://c\n", "/a?to=http://b,http://c\n", NULL},
     {"a.txt", "Saved pages, January\n^/a\n^/b,c\n", "/a\n/b,c\n", NULL},
     {"a.txt", "# \"one, \"two\n^/a # x, ^/c\n\"^/b c\"\n", "/a\n/b%20c\n", NULL},
