@@ -120,8 +120,7 @@ static void free_jobs(crawl_job *job) {
     }
 }
 
-static void free_host(crawl_schedule *schedule, crawl_host **slot) {
-    crawl_host *host = *slot;
+static void free_host(crawl_schedule *schedule, crawl_host *host, crawl_host **slot) {
     *slot = host->next;
     oklo_timer_stop(schedule->loop, &host->timer);
     schedule->host_count--;
@@ -150,7 +149,7 @@ static void update_host(crawl_schedule *schedule, crawl_host *host) {
     if (wake != OKLO_NEVER)
         oklo_timer_start_at(schedule->loop, &host->timer, wake, on_host_timer);
     else if (!host->first && !host->active)
-        free_host(schedule, find_host(schedule, host->key));
+        free_host(schedule, host, find_host(schedule, host->key));
 }
 
 /* It goes back to its place in the order, which is near the front. */
@@ -357,7 +356,7 @@ oklo_time schedule_pause(crawl_schedule *schedule, crawl_job *job, const char *u
 void schedule_free(crawl_schedule *schedule) {
     for (size_t i = 0; i < SCHEDULE_BUCKETS; i++)
         while (schedule->buckets[i])
-            free_host(schedule, &schedule->buckets[i]);
+            free_host(schedule, schedule->buckets[i], &schedule->buckets[i]);
     free(schedule->heap);
     spill_close(&schedule->spill);
 }
