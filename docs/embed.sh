@@ -4,7 +4,8 @@
 set -eu
 cd "$1"
 printf '#include <oklo/http/files.h>\nconst oklo_http_asset %s[] = {\n' "$2"
-find -L . -type f ! -path '*/.*' | LC_ALL=C sort | while IFS= read -r path; do
+find -L . -type f ! -path './.well-known/*/.*' ! -path './.well-known/.*' \
+    \( ! -path '*/.*' -o -path './.well-known/*' \) | LC_ALL=C sort | while IFS= read -r path; do
     size=$(wc -c <"$path")
     # In octal, no character of a name means anything to the compiler.
     name=$(printf %s "${path#./}" | od -An -v -to1 | sed 's/[0-7][0-7]*/\\&/g' | tr -d ' \n')

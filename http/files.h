@@ -16,7 +16,7 @@ typedef struct oklo_http_asset {
 typedef struct oklo_http_files_options {
     const char *root;          /* The folder to serve. It is looked up afresh for each request. */
     const char *index;         /* The file that stands for a folder. Default "index.html". */
-    bool serve_hidden;         /* Also serve names that start with a dot. */
+    bool serve_hidden;         /* Also serve dot names other than the root's ".well-known". */
     const char *cache_control; /* The value of that field, if any. */
     /* Optional. A NULL result leaves the choice to the built-in table. */
     const char *(*media_type)(const char *path);
@@ -28,7 +28,8 @@ typedef struct oklo_http_files_options {
 /* Answers GET and HEAD for a pattern that ends in "*", with the regular file that the rest of the
  * path names under the root. Nothing outside the root is served: a link is followed only if it ends
  * up inside. A guard or a more specific route covers every spelling that the file system takes for
- * its names, and their use as an index, a sibling or the fallback. Folders are not listed. Files
+ * its names, and their use as an index, a sibling or the fallback. Folders are not listed. The
+ * path before the pattern's last slash is redirected, unless a route without "*" takes it. Files
  * are opened and read on the loop's thread, so the root belongs on a local disk.
  *
  * Copies the options. Errors: those of oklo_http_route; -ENOENT or -ENOTDIR for the root;

@@ -62,6 +62,7 @@ int oklo_http_route_service(oklo_http_server *server, const char *method, const 
 
 /* The same for every method, as a reverse proxy: it adds itself to each request's Via, and the
  * client's address to X-Forwarded-For, and replaces X-Forwarded-Proto with "http" or "https".
+ * It counts down the Max-Forwards of OPTIONS and TRACE, and answers them itself at 0.
  * It passes on upgrades such as WebSocket, but none that carries HTTP. Call it before the loop
  * runs. */
 int oklo_http_route_proxy(oklo_http_server *server, const char *pattern, oklo_service *service);

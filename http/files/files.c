@@ -131,7 +131,7 @@ static int answer(const lookup *wanted, oklo_served_file *file) {
                                .type = file->type,
                                .cache_control =
                                    is_fallback ? "no-cache" : wanted->options->cache_control,
-                               .from_handler = !wanted->cache};
+                               .has_fields = oklo_response_lines(wanted->request).size};
     int error =
         file->siblings ? oklo_http_add_field(wanted->request, "Vary", "Accept-Encoding") : 0;
     if (error)
@@ -159,7 +159,8 @@ static int serve_fallback(lookup *wanted) {
     oklo_http_request *request = wanted->request;
     const oklo_http_files_options *options = wanted->options;
     if (oklo_file_media_type(wanted->path) || oklo_file_is_among_routes(request, wanted->path) ||
-        !oklo_file_path_is_permitted(wanted->path, options->serve_hidden))
+        !oklo_file_path_is_permitted(wanted->path, options->serve_hidden) ||
+        (wanted->path[0] == '.' && !options->serve_hidden)) /* Nothing in .well-known is a page. */
         return -ENOENT;
     /* Only a browser's navigation asks for HTML by name: a script, an image or a fetch does not. */
     bool navigates = oklo_accept_weight(request->head->fields, "Accept", "text/html", 0);
@@ -181,7 +182,11 @@ static void serve(oklo_http_request *request, void *context) {
         oklo_http_respond_text(request, status_for((int)size), NULL);
         return;
     }
-    bool names_folder = size == 0 || path[size - 1] == '/';
+    bool names_folder = request->head->path.data[request->head->path.size - 1] == '/';
+    if (!size && !names_folder) {
+        redirect_to_folder(request);
+        return;
+    }
     if (names_folder)
         memcpy(path + size, self->options.index, index_size);
     if (oklo_file_awaits_guards(request, path, self->options.index, !names_folder))
@@ -273,7 +278,7 @@ int oklo_http_route_files(oklo_http_server *server, const char *pattern,
     copy->index = keep(&out, given.index);
     copy->cache_control = keep(&out, given.cache_control);
     copy->fallback = keep(&out, given.fallback);
-    unsigned flags = given.root ? OKLO_ROUTE_NEEDS_DESCRIPTORS : 0;
+    unsigned flags = OKLO_ROUTE_IS_FOLDER | (given.root ? OKLO_ROUTE_NEEDS_DESCRIPTORS : 0);
     return oklo_server_add_route(server, "GET", pattern,
                                  (oklo_route_action){serve, self, free_file_server, flags});
 }

@@ -41,8 +41,9 @@ int oklo_accept_weight(oklo_http_fields fields, const char *field, const char *n
 
 static bool has_weights(oklo_http_fields fields) {
     for (const oklo_http_field *field = fields.items; field < fields.items + fields.count; field++)
-        if (oklo_slice_is_nocase(field->name, "Accept-Encoding") &&
-            memchr(field->value.data, ';', field->value.size))
+        if (field->name.size == strlen("Accept-Encoding") &&
+            memchr(field->value.data, ';', field->value.size) &&
+            oklo_slice_is_nocase(field->name, "Accept-Encoding"))
             return true;
     return false;
 }

@@ -91,9 +91,21 @@ static oklo_file_answer apply_range(oklo_slice range, oklo_file_answer whole) {
     return (oklo_file_answer){206, first, OKLO_MIN(last, whole.size - 1) - first + 1};
 }
 
+/* Most requests have neither Range nor an If- field, which one quick pass shows. */
+static bool may_have_conditions(oklo_http_fields fields) {
+    for (size_t i = 0; i < fields.count; i++) {
+        oklo_slice name = fields.items[i].name;
+        if ((name.data[0] | 0x20) == (name.size == strlen("Range") ? 'r' : 'i'))
+            return true;
+    }
+    return false;
+}
+
 oklo_file_answer oklo_file_choose_answer(oklo_http_fields fields, bool is_get,
                                          const oklo_file_version *file) {
     oklo_file_answer whole = {200, 0, file->size};
+    if (!may_have_conditions(fields))
+        return whole;
     if (has_changed(fields, file))
         return (oklo_file_answer){.status = 412};
     if (is_cached(fields, file))

@@ -10,7 +10,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { VALIDATORS_ROOM = 128 };
+enum {
+    VALIDATORS_ROOM = 128,
+    FIRST_TRUE_DATE = 631152000, /* 1990. Builds and archives fix dates in 1970, 1980 or 1985. */
+    MAX_CLOCK_SKEW = 60          /* In seconds, for a file from another machine. */
+};
 
 uint64_t oklo_file_hash(uint64_t hash, const char *data, size_t size) {
     uint64_t word;
@@ -50,6 +54,8 @@ static void put_validators(char *out, oklo_served_file *file) {
     end = oklo_put_text(oklo_put_number(oklo_put_text(end, "-"), file->version.size, 16), "\"");
     file->version.tag = oklo_slice_between(tag, end);
     time_t last_whole_second = time(NULL) - 1;
+    file->version.has_date = file->version.modified >= FIRST_TRUE_DATE &&
+                             file->version.modified <= last_whole_second + MAX_CLOCK_SKEW;
     /* A later status time may mean that a new version was given the old one's date. */
     file->version.has_strong_date = file->version.has_date &&
                                     file->version.modified <= last_whole_second &&
@@ -60,14 +66,25 @@ static void put_validators(char *out, oklo_served_file *file) {
     file->validators = oklo_slice_between(out, oklo_put_text(end, "\r\n"));
 }
 
+static oklo_slice choose_type(const oklo_served_file *file,
+                              const oklo_http_files_options *options) {
+    const char *own = options->media_type ? options->media_type(file->path) : NULL;
+    const char *type = own ? own : oklo_file_media_type(file->path);
+    if (own || !type || !strchr(type, ';'))
+        return oklo_slice_of(type ? type : "application/octet-stream");
+    char start[OKLO_SMALL_FILE];
+    ssize_t size = file->fd < 0 ? (ssize_t)OKLO_MIN(file->version.size, sizeof start)
+                                : pread(file->fd, start, sizeof start, 0);
+    return oklo_file_fit_charset(
+        type, oklo_slice_make(file->fd < 0 ? file->content : start, size < 0 ? 0 : (size_t)size));
+}
+
 /* Copies `found` into one block, and with it the content of a small file. */
 static int create(oklo_served_file **result, const oklo_served_file *found,
                   const oklo_http_files_options *options) {
-    const char *type = options->media_type ? options->media_type(found->path) : NULL;
-    type = type ? type : oklo_file_media_type(found->path);
-    type = type ? type : "application/octet-stream";
+    oklo_slice type = choose_type(found, options);
     size_t path_size = strlen(found->path) + 1;
-    size_t type_size = strlen(type) + 1;
+    size_t type_size = type.size + 1;
     size_t copied = found->fd < 0 && !options->assets ? (size_t)found->version.size : 0;
     oklo_served_file *file = oklo_loop_allocate(found->loop, sizeof *file + VALIDATORS_ROOM +
                                                                  path_size + type_size + copied);
@@ -77,7 +94,7 @@ static int create(oklo_served_file **result, const oklo_served_file *found,
     *file = *found;
     file->references = 1;
     file->path = memcpy(text, found->path, path_size);
-    file->type = memcpy(text + path_size, type, type_size);
+    file->type = memcpy(text + path_size, type.data, type.size); /* The block is zeroed. */
     if (!options->assets)
         file->content = memcpy(text + path_size + type_size, found->content, copied);
     file->read_at = oklo_loop_now(file->loop);
@@ -105,8 +122,7 @@ static int load_open(oklo_served_file **file, oklo_loop *loop,
     oklo_served_file found = {.loop = loop,
                               .fd = is_small ? -1 : fd,
                               .version = {.size = (uint64_t)(is_small ? count : status.st_size),
-                                          .modified = status.st_mtim.tv_sec,
-                                          .has_date = true},
+                                          .modified = status.st_mtim.tv_sec},
                               .path = path,
                               .content = content,
                               .status = status};

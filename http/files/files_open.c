@@ -27,6 +27,8 @@
 bool oklo_file_path_is_permitted(const char *path, bool allow_hidden) {
     for (oklo_slice rest = oklo_slice_of(path); rest.size;) {
         oklo_slice name = oklo_slice_cut(&rest, '/');
+        if (name.data == path && oklo_slice_is(name, ".well-known")) /* RFC 8615 */
+            continue;
         if (!name.size || oklo_slice_is(name, ".") || oklo_slice_is(name, "..") ||
             (name.data[0] == '.' && !allow_hidden))
             return false;
@@ -45,9 +47,9 @@ static bool join(char out[PATH_MAX], const char *root, const char *path) {
     return true;
 }
 
-static int walk(const char *root, const char *path, bool allow_hidden) {
+static int walk(const char *root, const char *path) {
     char joined[PATH_MAX];
-    if (!oklo_file_path_is_permitted(path, allow_hidden) || !join(joined, root, path))
+    if (!join(joined, root, path))
         return -ENOENT;
     /* The first step takes the root with it, which may have links of its own. */
     char *name = joined;
@@ -71,7 +73,7 @@ static bool may_be_link(int result) {
     return result == -ELOOP || result == -ENOTDIR || result == -EMLINK || result == -LINK_REFUSED;
 }
 
-static int walk_resolved(const char *root, const char *path, bool allow_hidden) {
+static int walk_resolved(const char *root, const char *path) {
     char joined[PATH_MAX];
     char real_root[PATH_MAX];
     char real_path[PATH_MAX];
@@ -82,7 +84,7 @@ static int walk_resolved(const char *root, const char *path, bool allow_hidden) 
     size_t size = strcmp(real_root, "/") == 0 ? 0 : strlen(real_root);
     if (strncmp(real_path, real_root, size) != 0 || (real_path[size] && real_path[size] != '/'))
         return -ENOENT;
-    int fd = walk(real_root, real_path + size + (real_path[size] == '/'), allow_hidden);
+    int fd = walk(real_root, real_path + size + (real_path[size] == '/'));
     return may_be_link(fd) ? -ENOENT : fd;
 }
 
@@ -94,6 +96,10 @@ int oklo_stat_beneath(const char *root, const char *path, struct stat *status, i
 }
 
 int oklo_open_beneath(const char *root, const char *path, bool allow_hidden) {
-    int fd = walk(root, path, allow_hidden);
-    return may_be_link(fd) ? walk_resolved(root, path, allow_hidden) : fd;
+    int fd = oklo_file_path_is_permitted(path, allow_hidden) ? walk(root, path) : -ENOENT;
+    if (!may_be_link(fd))
+        return fd;
+    fd = walk_resolved(root, path);
+    /* A link may have been swapped since it was read, and what it led to removed. */
+    return fd == -ENOENT ? walk_resolved(root, path) : fd;
 }

@@ -18,14 +18,16 @@ enum { OKLO_SMALL_FILE = 16 * 1024 };
 
 /* ---- files_open.c ---- */
 
-/* Whether no name in the path is empty, "." or "..", or hidden when that is not allowed. */
+/* Whether no name in the path is empty, "." or "..", or hidden when that is not allowed. A first
+ * name of ".well-known" is not hidden. */
 bool oklo_file_path_is_permitted(const char *path, bool allow_hidden);
 
 /* As fstatat. It follows links on the way, so the result says nothing about where the file lies. */
 int oklo_stat_beneath(const char *root, const char *path, struct stat *status, int flags);
 
 /* Opens `path`, which has no NUL and is relative to the absolute `root`, without blocking on a
- * FIFO. Returns a descriptor or an error: -ENOENT for anything outside the root, or hidden. */
+ * FIFO. Returns a descriptor or an error: -ENOENT for a path that is not permitted, or that leads
+ * outside the root. A link may lead to a hidden name. */
 int oklo_open_beneath(const char *root, const char *path, bool allow_hidden);
 
 /* ---- files_routes.c ---- */
@@ -49,12 +51,16 @@ bool oklo_file_is_among_routes(const oklo_http_request *request, const char *pat
 /* NULL if the extension is not known. */
 const char *oklo_file_media_type(const char *path);
 
+/* For a type from that table: without its charset if a file that begins so declares another, or is
+ * not UTF-8. */
+oklo_slice oklo_file_fit_charset(const char *type, oklo_slice start);
+
 /* ---- files_load.c ---- */
 
 typedef struct oklo_file_version {
     uint64_t size;
     time_t modified;
-    bool has_date;        /* An asset has none. */
+    bool has_date;        /* An asset has none, nor has a file whose date cannot be true. */
     bool has_strong_date; /* No other version can have been given out with that date. */
     oklo_slice tag;       /* A strong entity tag, with its quotes. */
 } oklo_file_version;
@@ -146,7 +152,7 @@ typedef struct oklo_file_choice {
     oklo_served_file *file; /* The one that was asked for, or its sibling. */
     const char *type;
     const char *coding, *cache_control; /* Either may be NULL. */
-    bool from_handler;
+    bool has_fields;                    /* A guard or a handler has added some to the response. */
 } oklo_file_choice;
 
 /* Answers the request, and sees that it is finished. Errors: those of oklo_http_respond. */

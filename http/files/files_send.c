@@ -21,7 +21,7 @@ static int add_range(oklo_http_request *request, oklo_file_answer answer, uint64
     return oklo_response_add_lines(request, oklo_slice_between(text, out));
 }
 
-/* Unlike whole lines, these take the place of any that a handler has added. */
+/* Unlike whole lines, these take the place of any that a guard or a handler has added. */
 static int add_validators(oklo_http_request *request, oklo_slice lines) {
     int error = 0;
     while (!error && lines.size) {
@@ -33,12 +33,21 @@ static int add_validators(oklo_http_request *request, oklo_slice lines) {
     return error;
 }
 
+static bool has_field(const oklo_http_request *request, const char *name) {
+    for (oklo_slice lines = oklo_response_lines(request); lines.size; oklo_slice_cut(&lines, '\n'))
+        if (oklo_slice_is_nocase(oklo_slice_cut(&lines, ':'), name))
+            return true;
+    return false;
+}
+
 static int add_fields(oklo_http_request *request, const oklo_file_choice *choice,
                       oklo_file_answer answer) {
     const oklo_served_file *file = choice->file;
-    int error = choice->from_handler ? add_validators(request, file->validators)
-                                     : oklo_response_add_lines(request, file->validators);
-    if (!error && choice->cache_control && answer.status < 400)
+    int error = choice->has_fields ? add_validators(request, file->validators)
+                                   : oklo_response_add_lines(request, file->validators);
+    /* A guard that has said "private" knows more than the route does. */
+    if (!error && choice->cache_control && answer.status < 400 &&
+        !(choice->has_fields && has_field(request, "Cache-Control")))
         error = oklo_http_add_field(request, "Cache-Control", choice->cache_control);
     if (!error && choice->coding && answer.status < 300)
         error = oklo_http_add_field(request, "Content-Encoding", choice->coding);

@@ -10,7 +10,8 @@ enum {
     OKLO_ROUTE_FORWARDS =
         2, /* It passes the whole path on, to a server that may read it loosely. */
     OKLO_ROUTE_NEEDS_DESCRIPTORS = 4, /* It opens its own, so connections must leave it a share. */
-    OKLO_ROUTE_NEEDS_PEERS = 8 /* Remembering each peer saves oklo_http_peer a system call. */
+    OKLO_ROUTE_NEEDS_PEERS = 8, /* Remembering each peer saves oklo_http_peer a system call. */
+    OKLO_ROUTE_IS_FOLDER = 16 /* It also takes the path before its last slash, if no route does. */
 };
 
 typedef struct oklo_route_action {
@@ -36,6 +37,9 @@ oklo_stream *oklo_request_stream(const oklo_http_request *request);
 /* While the library holds a request, for an answer that takes a while, a call that would finish or
  * pass it fails and changes nothing. To its user it looks as finished as after any other answer. */
 void oklo_request_hold(oklo_http_request *request, bool is_held);
+
+/* The field lines that have been added to the response, until the next is. */
+oklo_slice oklo_response_lines(const oklo_http_request *request);
 
 /* Adds whole field lines of the library's own to the response, unchecked. */
 int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines);

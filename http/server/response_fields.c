@@ -76,6 +76,10 @@ int oklo_http_add_field_slices(oklo_http_request *request, oklo_slice name, oklo
     return 0;
 }
 
+oklo_slice oklo_response_lines(const oklo_http_request *request) {
+    return oklo_buffer_slice(&oklo_exchange_of(request)->response_fields);
+}
+
 int oklo_response_add_lines(oklo_http_request *request, oklo_slice lines) {
     return oklo_buffer_append(request->loop, &oklo_exchange_of(request)->response_fields,
                               lines.data, lines.size);

@@ -116,6 +116,12 @@ static const oklo_route *match(search *wanted, const oklo_route_node *node, oklo
         if (route)
             return route;
     }
+    for (size_t i = 0; i < OKLO_COUNT(children) && !path.size && next.text.size; i++) {
+        const oklo_route *route =
+            children[i] ? oklo_router_pick(children[i]->taking_the_rest, wanted->method) : NULL;
+        if (route && route->action.flags & OKLO_ROUTE_IS_FOLDER)
+            return route;
+    }
     return pick(wanted, node->taking_the_rest);
 }
 

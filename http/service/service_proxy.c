@@ -61,11 +61,40 @@ static int add_scheme(oklo_http_message *message) {
                                                       : oklo_slice_of("http"));
 }
 
+/* How often it may yet be forwarded (RFC 9110 7.6.2). Errors: -ENOENT for no limit, -EINVAL. */
+static int read_forwards(oklo_slice method, oklo_http_fields fields, uint64_t *count) {
+    if (!oklo_slice_is(method, "OPTIONS") && !oklo_slice_is(method, "TRACE"))
+        return -ENOENT;
+    oklo_slice value = oklo_http_fields_get(fields, "Max-Forwards");
+    int error = value.data ? oklo_slice_to_number(value, count) : -ENOENT;
+    *count = error ? INT32_MAX : OKLO_MIN(*count, INT32_MAX);
+    return error == -ERANGE ? 0 : error;
+}
+
+static int count_forward(oklo_http_message *message) {
+    uint64_t count;
+    int error = read_forwards(message->method, message->fields, &count);
+    if (error)
+        return error == -ENOENT ? 0 : error;
+    char text[OKLO_NUMBER_SIZE];
+    return oklo_http_message_set_field(
+        message, "Max-Forwards", oklo_slice_between(text, oklo_put_number(text, count - 1, 10)));
+}
+
+/* TRACE is not echoed: it would show a script the cookies, and what earlier proxies have added. */
+static void answer_as_last_hop(oklo_http_request *request) {
+    oklo_http_add_field(request, "Allow", "OPTIONS");
+    oklo_http_respond(request, oklo_slice_is(request->head->method, "TRACE") ? 405 : 200, NULL, "",
+                      0);
+}
+
 static int prepare(oklo_http_message *message) {
     const char *via = message->incoming->head->minor_version ? "1.1 oklo" : "1.0 oklo";
     int error = add(message, "Via", oklo_slice_of(via));
     if (!error)
         error = add_client(message);
+    if (!error)
+        error = count_forward(message);
     if (!error && message->incoming->head->wants_upgrade && !message->length)
         error = oklo_tunnel_ask(message);
     return error ? error : add_scheme(message);
@@ -73,9 +102,12 @@ static int prepare(oklo_http_message *message) {
 
 static void handle(oklo_http_request *request, void *service) {
     static const oklo_proxy_hooks hooks = {prepare, oklo_tunnel_open};
+    uint64_t forwards;
     /* Our own client would refuse so long a method, and that would count against a backend. */
     if (request->head->method.size > OKLO_HTTP_METHOD_SIZE)
         oklo_http_respond_text(request, 501, NULL);
+    else if (!read_forwards(request->head->method, request->head->fields, &forwards) && !forwards)
+        answer_as_last_hop(request);
     else
         oklo_request_give_to_service(request, service, &hooks);
 }

@@ -28,8 +28,10 @@ int main(void) {
 class AssetsTest(PeerTest):
     def test_every_name_and_byte_survives(self):
         files = {"index.html": b"page", "empty": b"", "a/b/noise.bin": noise(100_000),
-                 ' caf\u00e9 "\\??=%s$(x)1': b"odd", "app.js": b"let a;\n" * 5000}
-        for name, content in {**files, ".git/config": b"hidden"}.items():
+                 ' caf\u00e9 "\\??=%s$(x)1': b"odd", "app.js": b"let a;\n" * 5000,
+                 ".well-known/a/b": b"public"}
+        hidden = [".git/config", ".well-known/.a", ".well-known/a/.b", "a/.well-known/b"]
+        for name, content in {**files, **dict.fromkeys(hidden, b"hidden")}.items():
             self.write(f"www/{name}", content)
         run("gzip", "--keep", self.folder / "www/app.js")
         table = run("sh", HERE.parents[1] / "docs/embed.sh", self.folder / "www", "www_assets")

@@ -40,6 +40,9 @@ TEST(a_change_to_a_cached_file_shows_in_the_next_request) {
     for (size_t i = 0; i < COUNT(paths); i++)
         site_write_text(paths[i], "old");
     site_write_text("other", "new");
+    site_write_text("root/..1/mapped", "old");
+    site_write_text("root/..2/mapped", "new");
+    assert_ok(symlink("..1", "root/..data") || symlink("..data/mapped", "root/mapped"));
     site_write_text("outside", "old");
     site_serve(&client, (oklo_http_files_options){0});
     assert_ok(oklo_http_route(test_server, "PUT", "/put", rewrite, NULL));
@@ -54,6 +57,11 @@ TEST(a_change_to_a_cached_file_shows_in_the_next_request) {
     expect_cached("replaced");
     assert_ok(rename("other", "root/replaced"));
     site_expect(&client, "replaced", 200, "new");
+
+    expect_cached("mapped"); /* As Kubernetes updates a ConfigMap. */
+    assert_ok(symlink("..2", "root/..next") || rename("root/..next", "root/..data"));
+    site_expect(&client, "mapped", 200, "new");
+    site_expect(&client, "..data/mapped", 404, NULL);
 
     expect_cached("deleted");
     assert_ok(unlink("root/deleted"));

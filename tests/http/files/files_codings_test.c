@@ -167,8 +167,8 @@ TEST_EACH(siblings_can_be_ignored, 0, SOURCES) {
 TEST_EACH(the_fallback_stands_only_for_a_page, 0, SOURCES) {
     static const char *const pages[] = {"settings", "a/b/", "users/jane.doe",
                                         "apiary",   "",     "index.html"};
-    static const char *const others[] = {"x.js",        "a/b.PNG", "api",        "api/",
-                                         "api/other/x", ".secret", ".git/config"};
+    static const char *const others[] = {"x.js",        "a/b.PNG", "api",         "api/",
+                                         "api/other/x", ".secret", ".git/config", ".well-known/a"};
     start(make_site(_i));
     assert_ok(oklo_http_route(test_server, "PUT", "/files/api/:name", forbid, NULL));
     assert_ok(oklo_http_route(test_server, "POST", "/files/settings", forbid, NULL));

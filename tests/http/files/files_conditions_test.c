@@ -158,11 +158,16 @@ TEST(the_tag_changes_with_the_size_or_a_nanosecond) {
     peer_close(&client);
 }
 
-TEST(a_date_in_the_future_is_neither_sent_nor_trusted) {
+TEST(a_date_that_cannot_be_true_is_neither_sent_nor_trusted) {
+    static const time_t dates[] = {-1, 0, 1, 315532801, 499162500, 7258118400};
     start();
-    server_reply reply = rewrite(ALL, 7258118400, 0);
-    ck_assert_ptr_null(strstr(site_field(&reply, "Last-Modified"), "2200"));
-    expect("Range: bytes=0-0\r\nIf-Range: Wed, 01 Jan 2200 00:00:00 GMT", 200, ALL);
+    for (size_t i = 0; i < COUNT(dates); i++) {
+        server_reply reply = rewrite(ALL, dates[i], 0);
+        ck_assert(!reply_has(&reply, "Last-Modified"));
+        expect("If-Modified-Since: Wed, 01 Jan 2200 00:00:00 GMT", 200, ALL);
+        expect("Range: bytes=0-0\r\nIf-Range: Wed, 01 Jan 2200 00:00:00 GMT", 200, ALL);
+        expect("If-None-Match: @", 304, "");
+    }
     peer_close(&client);
 }
 

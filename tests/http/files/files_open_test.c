@@ -106,11 +106,20 @@ TEST_EACH(links_that_end_inside_are_followed, 0, 3) {
 }
 
 TEST_EACH(dot_files_are_hidden_unless_asked_for, 0, 2) {
-    static const char *const paths[] = {".env",  "%2eenv", "dir/.env", ".git/",
-                                        ".link", "env",    "git/",     "folder/.env"};
+    static const char *const paths[] = {
+        ".env",        "%2eenv",         "dir/.env",          ".git/",         ".link", "git/.a",
+        "folder/.env", ".well-known/.a", "dir/.well-known/a", ".well-known2/a"};
+    static const char *const more[] = {"root/.git/.a", "root/.well-known/.a",
+                                       "root/.well-known/a/b", "root/dir/.well-known/a",
+                                       "root/.well-known2/a"};
     start((oklo_http_files_options){.serve_hidden = _i});
+    for (size_t i = 0; i < COUNT(more); i++)
+        site_write_text(more[i], "more");
     for (size_t i = 0; i < COUNT(paths); i++)
         site_expect(&client, paths[i], _i ? 200 : 404, NULL);
+    site_expect(&client, ".well-known/a/b", 200, "more");
+    site_expect(&client, "env", 200, "secret");
+    site_expect(&client, "git/", 200, "secret");
     site_expect(&client, ".git", _i ? 301 : 404, NULL);
     peer_close(&client);
 }

@@ -72,6 +72,7 @@ TEST(a_folder_does_not_get_round_a_route_that_covers_its_index) {
 static bool folds;
 static int open_error, status_calls;
 static time_t status_time;
+static bool swaps_before_open;
 static const char *written_before_read;
 static off_t size_before_read;
 
@@ -96,6 +97,11 @@ static const char *fold(const char *path, char out[PATH_MAX]) {
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 int openat(int folder, const char *path, int flags, ...) {
+    if (swaps_before_open && strstr(path, "/..1")) {
+        swaps_before_open = false;
+        assert_ok(rename("root/..next", "root/..data") || unlink("root/..1/a") ||
+                  rmdir("root/..1"));
+    }
     errno = open_error;
     return errno ? -1 : (int)syscall(SYS_openat, folder, fold(path, (char[PATH_MAX]){0}), flags, 0);
 }
@@ -118,6 +124,17 @@ int fstat(int fd, struct stat *status) {
     return result;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+TEST(a_link_that_is_swapped_while_it_is_followed_gives_the_new_file) {
+    start();
+    site_write_text("root/..1/a", "old");
+    site_write_text("root/..2/a", "new");
+    assert_ok(symlink("..1", "root/..data") || symlink("..2", "root/..next") ||
+              symlink("..data/a", "root/link"));
+    swaps_before_open = true;
+    site_expect(&client, "link", 200, "new");
+    peer_close(&client);
+}
 
 TEST(no_name_that_the_file_system_folds_gets_round_a_route) {
     static const char *const paths[] = {"PRIVATE/x",   "%50rivate/X", "privatE/",     "KEY",

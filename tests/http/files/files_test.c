@@ -2,6 +2,7 @@
 #include "../../support/http/site.h"
 
 #include <fcntl.h>
+#include <oklo/http/guard.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -115,6 +116,8 @@ TEST(the_media_type_follows_the_last_extension) {
         {"root/b.js", "text/javascript; charset=utf-8"},
         {"root/b.tar.gz", "application/gzip"},
         {"root/b.wasm", "application/wasm"},
+        {"root/a.m3u8", "application/vnd.apple.mpegurl"},
+        {"root/a.vtt", "text/vtt; charset=utf-8"},
         {"root/html", "application/octet-stream"},
         {"root/c.html/d", "application/octet-stream"},
         {"root/b.html.", "application/octet-stream"},
@@ -126,6 +129,48 @@ TEST(the_media_type_follows_the_last_extension) {
         expect_field(types[i][0] + strlen("root/"), 200, "Content-Type", types[i][1]);
     }
     expect_field("dir/", 200, "Content-Type", "text/html; charset=utf-8");
+    peer_close(&client);
+}
+
+TEST_EACH(a_text_is_called_utf8_unless_it_is_or_says_otherwise, 0, 2) {
+    static const char *const cases[][3] = {
+        {"root/a.html", "<META Charset=Shift_JIS>", "text/html"},
+        {"root/a.html",
+         "<meta name=a><meta http-equiv=content-type\ncontent='text/html; charset=iso-2022-jp'>",
+         "text/html"},
+        {"root/a.html", "<p>\x93\xfa\x96\x7b</p>", "text/html"},
+        {"root/a.html", "<meta charset=\"UTF-8\">é", "text/html; charset=utf-8"},
+        {"root/a.html", "<meta name=a>charset=é<script charset=a>", "text/html; charset=utf-8"},
+        {"root/a.css", "@charset \"iso-8859-15\"; /* utf-8 */", "text/css"},
+        {"root/a.css", "@charset \"utf-8\";", "text/css; charset=utf-8"},
+        {"root/a.txt", "<meta charset=latin1> Zürich 日本", "text/plain; charset=utf-8"},
+        {"root/a.csv", "Z\xfcrich", "text/csv"},
+    };
+    static char text[2 * SMALL];
+    start((oklo_http_files_options){0});
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char *end = stpcpy(text, cases[i][1]);
+        while (_i && end < text + SMALL + 4) /* The part that is looked at ends within one. */
+            end = stpcpy(end, "😀");
+        site_write_text(cases[i][0], text);
+        expect_field(cases[i][0] + strlen("root/"), 200, "Content-Type", cases[i][2]);
+    }
+    peer_close(&client);
+}
+
+static void add_caching(oklo_http_request *request, void *context) {
+    (void)context;
+    oklo_http_add_field(request, "etag", "\"guard\"");
+    oklo_http_add_field(request, "cache-control", "private");
+    oklo_http_pass(request);
+}
+
+TEST(the_fields_of_a_guard_and_of_a_file_are_not_both_sent) {
+    start((oklo_http_files_options){.cache_control = "public"});
+    assert_ok(oklo_http_guard(test_server, "/*", add_caching, NULL));
+    server_reply reply = site_expect(&client, "a.txt", 200, "a");
+    ck_assert(reply_has(&reply, "ETag: ") && reply_has(&reply, "cache-control: private"));
+    ck_assert(!reply_has(&reply, "guard") && !reply_has(&reply, "public"));
     peer_close(&client);
 }
 
@@ -163,6 +208,34 @@ TEST(a_folder_without_its_slash_redirects_on_the_same_host) {
     assert_ok(oklo_http_route_files(test_server, "/*", &(oklo_http_files_options){.root = "root"}));
     peer_send(&client, GET("//dir"));
     reply_expect(&client, 404, NULL);
+    peer_close(&client);
+}
+
+static void say(oklo_http_request *request, void *text) {
+    oklo_http_respond_text(request, 200, text);
+}
+
+static void expect_redirect(const char *request, const char *location) {
+    peer_send(&client, request);
+    server_reply reply = reply_expect(&client, 301, NULL);
+    ck_assert_str_eq(site_field(&reply, "Location"), location);
+}
+
+TEST(the_mount_point_redirects_unless_it_has_a_route) {
+    start((oklo_http_files_options){0});
+    assert_ok(oklo_http_route(test_server, NULL, "/*", say, "rest"));
+    assert_ok(oklo_http_route(test_server, NULL, "/plain/*", say, "plain"));
+    assert_ok(oklo_http_route_files(test_server, "/u/:name/*",
+                                    &(oklo_http_files_options){.root = "root"}));
+    expect_redirect(GET("/files?a"), "./files/?a");
+    expect_redirect(GET("/u/ann"), "./ann/");
+    peer_send(&client, GET("/plain") HEAD_OF("PUT /files", "") GET("/u/ann/"));
+    reply_expect(&client, 200, "rest");
+    reply_expect(&client, 200, "rest");
+    reply_expect(&client, 200, "top");
+    assert_ok(oklo_http_route(test_server, NULL, "/files", say, "own"));
+    peer_send(&client, GET("/files"));
+    reply_expect(&client, 200, "own");
     peer_close(&client);
 }
 

@@ -1,7 +1,9 @@
 #include "../../support/gate.h"
 #include "../../support/http/fetching.h"
+#include "../../support/net/raw_peer.h"
 #include "../../support/net/spans.h"
 
+#include <oklo/http/trace.h>
 #include <oklo/http/zipkin.h>
 #include <stdio.h>
 
@@ -54,6 +56,22 @@ TEST(spans_go_together_after_the_interval) {
     test_peer_send(peer, ACCEPTED);
     expect_counts(2, 0, 0);
     ck_assert(!oklo_loop_is_alive(loop));
+    test_origins_close();
+}
+END_TEST
+
+TEST(a_path_that_is_not_utf8_is_exported_as_text) {
+    oklo_http_server *server;
+    raw_peer caller;
+    start(0);
+    assert_ok(oklo_http_server_create(&server, loop, NULL));
+    assert_ok(oklo_http_server_add_tracing(server, tracing));
+    peer_connect(&caller, oklo_http_server_address(server));
+    peer_send(&caller, "GET /é\xff\xc2\x85 HTTP/1.0\r\n\r\n");
+    peer_await_end(&caller);
+    peer_close(&caller);
+    oklo_zipkin_flush(zipkin);
+    assert_contains(read_batch(test_origin_accept(&origin)), "\"/é%FF\\u0085\"");
     test_origins_close();
 }
 END_TEST

@@ -44,6 +44,12 @@ TEST(heads_as_the_origin_gets_them) {
         {GET("//a/.../%2F/.b/\"b?%zz&"), HEAD_OF("GET //a/.../%2F/.b/\"b?%zz&", FORWARDING)},
         {GET("/é%C3%a9\xff?ü=\x85"), HEAD_OF("GET /%C3%A9%C3%a9%FF?%C3%BC=%85", FORWARDING)},
         {GET("http://test?é"), HEAD_OF("GET /?%C3%A9", FORWARDING)},
+        {HEAD_OF("OPTIONS *", "Max-Forwards: 1\r\nmax-forwards: 7\r\n"),
+         HEAD_OF("OPTIONS *", "Max-Forwards: 0\r\n" FORWARDING)},
+        {HEAD_OF("TRACE /", "Max-Forwards: 99999999999999999999999\r\n"),
+         HEAD_OF("TRACE /", "Max-Forwards: 2147483646\r\n" FORWARDING)},
+        {HEAD_OF("GET /", "Max-Forwards: 0\r\n"),
+         HEAD_OF("GET /", "Max-Forwards: 0\r\n" FORWARDING)},
         {HEAD_OF("OPTIONS *", ""), HEAD_OF("OPTIONS *", FORWARDING)},
         {HEAD_OF("GET /", "Connection: a , HOST, Via\r\nconnection: x-forwarded-for,B\r\nA: 1\r\n"
                           "b: 2\r\nKeep-Alive: 3\r\nTE: trailers\r\nUpgrade: c\r\nTrailer: d\r\n"
@@ -88,6 +94,12 @@ TEST(what_cannot_be_forwarded_is_refused_here) {
     start();
     peer_send(&caller, HEAD_OF("ABCDEFGHIJKLMNOPQRSTUVWXYZABCDEFG /", ""));
     reply_expect(&caller, 501, NULL);
+    peer_send(&caller, HEAD_OF("OPTIONS /a", "Max-Forwards: 0\r\n"));
+    reply_expect(&caller, 200, "");
+    peer_send(&caller, HEAD_OF("TRACE /a", "max-forwards: 00\r\nCookie: a\r\n"));
+    reply_expect(&caller, 405, "");
+    peer_send(&caller, HEAD_OF("OPTIONS *", "Max-Forwards: -1\r\n"));
+    reply_expect(&caller, 400, NULL);
     peer_send(&caller, "GET / HTTP/1.1\r\nHost: test\r\n");
     for (int i = 0; i < 33; i++)
         peer_send(&caller, "Connection: a\r\n");
