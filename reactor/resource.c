@@ -70,6 +70,14 @@ int oklo_resources_after_fork(oklo_loop *loop) {
     return first_error;
 }
 
+void oklo_resources_shed(oklo_loop *loop) {
+    OKLO_LIST_EACH (link, &loop->resources) {
+        oklo_resource *resource = OKLO_CONTAINER_OF(link, oklo_resource, link);
+        if (resource->type->shed)
+            resource->type->shed(resource);
+    }
+}
+
 /* ---- What resources may ask of their loop ---- */
 
 bool oklo_loop_is_closing(const oklo_loop *loop) {

@@ -20,6 +20,8 @@ typedef struct oklo_resource_type {
     void (*free)(oklo_resource *resource);
     /* Replaces what a child of fork lacks or must not share. Optional. */
     int (*after_fork)(oklo_resource *resource);
+    /* Closes descriptors that it keeps only in case they are wanted again. Optional. */
+    void (*shed)(oklo_resource *resource);
     /* For oklo_resource_shared: makes an object that begins with its resource, or returns NULL. */
     void *(*create)(oklo_loop *loop);
 } oklo_resource_type;
@@ -38,6 +40,9 @@ void oklo_resource_attach_first(oklo_loop *loop, oklo_resource *resource,
 
 /* The loop's one object of that type, which is made on first use. NULL if that fails. */
 void *oklo_resource_shared(oklo_loop *loop, const oklo_resource_type *type);
+
+/* For when a client cannot be accepted, which may be for lack of descriptors. */
+void oklo_resources_shed(oklo_loop *loop);
 
 /* ---- The loop's state ---- */
 

@@ -440,8 +440,19 @@ static int abort_idle(oklo_resource *resource) {
     return 0;
 }
 
+/* The newest is lent first, so one that has been idle for this long is more than the load needs. */
+static void shed_idle(oklo_resource *resource) {
+    oklo_pool *pool = OKLO_CONTAINER_OF(resource, oklo_pool, resource);
+    while (pool->usage.idle) {
+        pool_connection *oldest = OKLO_LIST_FIRST(&pool->idle, pool_connection, idle_link);
+        if (oklo_loop_now(pool->loop) - oldest->idle_since < SHORTAGE_TIME)
+            return;
+        close_connection(oldest);
+    }
+}
+
 static const oklo_resource_type pool_type = {
-    .cancel = cancel_pool, .free = free_pool, .after_fork = abort_idle};
+    .cancel = cancel_pool, .free = free_pool, .after_fork = abort_idle, .shed = shed_idle};
 
 int oklo_pool_create(oklo_pool **result, oklo_loop *loop, const oklo_pool_options *options) {
     *result = NULL;

@@ -193,6 +193,8 @@ static void on_review(oklo_loop *loop, oklo_timer *timer) {
     oklo_connections *connections = OKLO_CONTAINER_OF(timer, oklo_connections, review);
     oklo_stream_group *group = &connections->group;
     connections->ceiling = group->memory + connections->max_memory / HEADROOM;
+    if (connections->count < connections->max_count && newcomer_waits(connections))
+        oklo_resources_shed(loop);
     oklo_connections_check_room(connections);
     if (!connections->is_full && !is_high(connections))
         return;

@@ -58,6 +58,8 @@ static bool accept_one(oklo_listener *listener) {
         return false;
     if (fd == -ECONNABORTED || fd == -EINTR || fd == -EPROTO)
         return true;
+    if (fd == -EMFILE || fd == -ENFILE)
+        oklo_resources_shed(listener->loop);
     /* Any other failure would leave the socket readable, and the loop spinning. */
     int error = fd < 0 ? fd : open_stream(listener, fd);
     if (error)

@@ -1,4 +1,5 @@
 /* The gateway in front of three backends that run on the test's loop, and fetch-futures. */
+#include "../support/net/raw_peer.h"
 #include "../support/programs/program_site.h"
 
 #include <oklo/http/client.h>
@@ -40,6 +41,21 @@ static void answer_late(oklo_loop *unused, oklo_timer *timer) {
     oklo_loop_free(loop, late);
 }
 
+static size_t echo(oklo_stream *stream, const char *data, size_t size, void *context) {
+    (void)context;
+    oklo_stream_write(stream, data, size);
+    return size;
+}
+
+/* Only the first backend opens tunnels, so connections to the others stay idle in the pool. */
+static void upgrade(oklo_http_request *request, void *context) {
+    static const oklo_stream_handler handler = {.on_data = echo};
+    if (context == backends)
+        assert_ok(oklo_http_upgrade(request, "echo", &handler, NULL, &(oklo_stream *){0}));
+    else
+        oklo_http_respond(request, 500, NULL, "", 0);
+}
+
 static void answer(oklo_http_request *request, void *context) {
     backend *self = context;
     self->requests++;
@@ -59,6 +75,7 @@ static void open_backend(backend *self) {
     oklo_http_server_options options = {.listen.port = self->port};
     assert_ok(oklo_http_server_create(&self->server, loop, &options));
     assert_ok(oklo_http_route(self->server, NULL, "/", answer, self));
+    assert_ok(oklo_http_route(self->server, NULL, "/live", upgrade, self));
     self->port = oklo_address_port(oklo_http_server_address(self->server));
     self->dies_with_next = false;
 }
@@ -176,6 +193,47 @@ TEST(every_client_that_it_accepts_can_have_a_backend_connection) {
         assert_ok(oklo_http_fetch_start(NULL, client, &options));
     run_until(!load.pending);
     ck_assert_uint_eq(load.succeeded, CLIENTS);
+    stop();
+}
+
+static void open_tunnel(raw_peer *peer) {
+    for (bool is_open = false; !is_open; peer_take(peer, peer->size)) {
+        peer_send(peer,
+                  "GET /live HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n");
+        do
+            peer_await(peer, peer->size + 1);
+        while (!strstr(peer->data, "\r\n\r\n"));
+        is_open = strstr(peer->data, " 101 ");
+        ck_assert_msg(is_open || strstr(peer->data, " 500 "), "%s", peer->data);
+    }
+}
+
+/* The clients either all connect first, or each comes when the last has its tunnel. */
+TEST_EACH(idle_backend_connections_make_way_for_tunnels, 0, 2) {
+    enum { CLIENTS = 60, TUNNELS = 22 };
+    raw_peer peers[TUNNELS];
+    oklo_address address;
+    backends[0].is_slow = backends[1].is_slow = backends[2].is_slow = true;
+    gateway.prepare = limit_descriptors;
+    start("30");
+    oklo_http_field closing = {oklo_slice_of("Connection"), oklo_slice_of("close")};
+    oklo_http_fetch_options options = {.url = url, .fields = {&closing, 1}, .on_done = on_done};
+    for (; load.pending < CLIENTS; load.pending++)
+        assert_ok(oklo_http_fetch_start(NULL, client, &options));
+    run_until(!load.pending);
+    assert_ok(oklo_address_parse(&address, "127.0.0.1", test_program_port(&gateway)));
+    for (size_t i = 0; i < TUNNELS; i++) {
+        peer_connect(&peers[i], &address);
+        if (_i)
+            open_tunnel(&peers[i]);
+    }
+    for (size_t i = 0; i < TUNNELS && !_i; i++)
+        open_tunnel(&peers[i]);
+    for (size_t i = 0; i < TUNNELS; i++) {
+        peer_send(&peers[i], "ping");
+        peer_expect(&peers[i], "ping");
+        peer_close(&peers[i]);
+    }
     stop();
 }
 

@@ -3,11 +3,13 @@
 #include "../../support/net/network.h"
 #include "../../support/test.h"
 
+#include <oklo/net/listener.h>
 #include <oklo/net/pool.h>
 
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 typedef struct borrower {
@@ -211,6 +213,34 @@ TEST(idle_connections_expire_by_the_pools_clock_alone) {
     test_advance_clock(29 * OKLO_SECOND);
     test_settle();
     assert_usage(idle, 0);
+    finish();
+}
+END_TEST
+
+TEST(a_listener_without_descriptors_gets_those_that_have_been_idle_for_a_second) {
+    static const oklo_stream_handler ignoring = {0};
+    static borrower a, b;
+    test_freeze_clock();
+    create((oklo_pool_options){0});
+    borrow(&a, NULL);
+    borrow(&b, NULL);
+    give_back(&a);
+    test_advance_clock(OKLO_SECOND);
+    give_back(&b);
+    oklo_listener *front;
+    assert_ok(oklo_listener_open(&front, loop, &(oklo_listen_options){0}, &ignoring, NULL, NULL));
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    assert_ok(connect(fd, &oklo_listener_address(front)->as.any, sizeof(struct sockaddr_in)));
+    struct rlimit limit;
+    assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+    int next = dup(fd);
+    close(next);
+    assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)next, limit.rlim_max}));
+    run_until(oklo_pool_usage_of(pool).idle < 2);
+    assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+    assert_usage(idle, 1);
+    close(fd);
+    oklo_listener_close(front);
     finish();
 }
 END_TEST
