@@ -89,6 +89,7 @@ static void send_last_byte(void *context) {
     char byte;
     if (pread(file->fd, &byte, 1, (off_t)(file->offset + file->size - 1)) == 1 && is_intact(file))
         oklo_http_write(file->request, &byte, 1);
+    oklo_request_hold(file->request, false);
     oklo_http_end(file->request); /* It aborts a response that is short. */
     oklo_served_file_release(file);
 }
@@ -111,7 +112,9 @@ static int send_large(oklo_http_request *request, oklo_served_file *file, oklo_f
                                    is_checked ? send_last_byte : oklo_served_file_release, file);
     if (error)
         file->references--;
-    else if (!is_checked)
+    else if (is_checked)
+        oklo_request_hold(request, true);
+    else
         oklo_http_end(request);
     return error;
 }

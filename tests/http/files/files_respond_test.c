@@ -1,6 +1,7 @@
 /* Answering from a handler with a file. */
 #include "../../support/http/site.h"
 
+#include <oklo/http/guard.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -93,6 +94,22 @@ TEST_EACH(an_answer_for_a_client_that_has_gone_is_harmless, 0, 2) {
     peer_reset(&client);
     run_until(parked.aborts);
     assert_error(oklo_http_respond_file(request, _i ? "large" : "outside", NULL), -EPIPE);
+}
+
+static void answer_and_pass(oklo_http_request *request, void *context) {
+    (void)context;
+    assert_ok(oklo_http_respond_file(request, "large", NULL));
+    result = oklo_http_pass(request);
+}
+
+TEST(a_guard_that_has_answered_with_a_large_file_cannot_pass) {
+    start(NULL);
+    assert_ok(oklo_http_guard(test_server, "/*", answer_and_pass, NULL));
+    site_ask(&client, "GET", "outside", "");
+    ck_assert_int_eq(reply_read_head(&client).status, 200);
+    assert_error(result, -EINVAL);
+    peer_await(&client, LARGE);
+    peer_close(&client);
 }
 
 static void download_one(void) {
