@@ -31,7 +31,7 @@ FIELDS: list[Choice] = [
     b"Content-Encoding: identity", b"Date: yesterday", b"Location: /missing", b"Trailer: A",
     (b"A: b\rContent-Length: 3", HIDDEN_FIELD), (b"Content-Length 3", HIDDEN_FIELD),
     (b"\x0bTransfer-Encoding: chunked", HIDDEN_FIELD), (b"Content-Length\x01: 3", HIDDEN_FIELD),
-    (b"\rA: b", HEAD_END), (b"\r", HEAD_END)]
+    (b"\rA: b", HEAD_END), (b"\r\r", HEAD_END)]
 # In these, # stands for the right number.
 LENGTHS: list[Choice] = [
     b"000#", b"+#", b"#;", b"#,", b"#, #", b"\t# ", b"#\x01", b"\r\n #", b"#\r\ncontent-length: #",
@@ -50,6 +50,7 @@ CHUNK_SIZES: list[Choice] = [
 DATA_ENDS: list[Choice] = [b"\n", b"\r\r\n", (b"x\r\n", CHUNK), (b"\r\n\r\n", CHUNK)]
 TRAILERS = [b"A: b", b"A : b", b"A: \x01", b"A: b\rInjected: 1", b"A B: c", b"no colon",
             b"A: b\r\n c", b"Content-Length: 3"]
+LAST_LINES: list[Choice] = [b"\n", (b"", CUT_SHORT)]
 INTERIMS = [b"HTTP/1.1 100 Continue\r\n\r\n", b"HTTP/1.0 100\n\n", b"HTTP/1.1 199 \x01\r\n\r\n",
             b"HTTP/1.1 103 Hints\r\nLink: </a>\r\nA B: c\r\n\r\n",
             b"HTTP/1.1 100 Continue\r\nContent-Length: 3\r\n\r\n"]
@@ -126,4 +127,4 @@ class Grammar:
             text += self.size_line(len(piece)) + piece + self.pick(b"\r\n", DATA_ENDS, 0.5)
         trailer = self.pick(b"", TRAILERS, 2)
         text += self.size_line(0) + (trailer and self.line(trailer))
-        return text + self.pick(b"\r\n", [b"\n", (b"", CUT_SHORT)], 0.5)
+        return text + self.pick(b"\r\n", LAST_LINES, 0.5)
