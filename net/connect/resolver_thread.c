@@ -19,7 +19,7 @@
 
 struct oklo_lookup_thread {
     /* The thread sets it on finishing, and the loop on leaving. Whoever finds it set cleans up. */
-    atomic_bool finished;
+    atomic_int finished; /* To exchange a bool, some processors need libatomic. */
     pthread_t id;
     oklo_post post;
     oklo_loop *loop;

@@ -28,12 +28,12 @@ static int list_cells(oklo_loop *loop, oklo_buffer *list, const oklo_stats_group
 /* The count comes from the buckets, so that the two agree whatever is being recorded. */
 static void add_cell(oklo_figure *figure, const oklo_series_cell *cell) {
     oklo_histogram *histogram = figure->histogram;
-    figure->value = (int64_t)((uint64_t)figure->value + OKLO_PEEK(cell->value));
+    figure->value = (int64_t)((uint64_t)figure->value + OKLO_READ(cell->value));
     if (!histogram)
         return;
-    histogram->sum += OKLO_PEEK(cell->sum);
+    histogram->sum += OKLO_READ(cell->sum);
     for (size_t i = 0; i < OKLO_HISTOGRAM_BUCKETS; i++) {
-        uint64_t count = OKLO_PEEK(cell->buckets[i]);
+        uint64_t count = OKLO_READ(cell->buckets[i]);
         histogram->buckets[i] += count;
         histogram->count += count;
     }
@@ -49,7 +49,7 @@ oklo_figure *oklo_snapshot_append(oklo_snapshot *snapshot, const oklo_series *se
     return figure->histogram ? figure : NULL;
 }
 
-static int add_up(oklo_snapshot *snapshot, const oklo_series_cell **cells, size_t count) {
+static int add_up(oklo_snapshot *snapshot, oklo_series_cell **cells, size_t count) {
     qsort(cells, count, sizeof *cells, compare_cells);
     size_t distinct = 1;
     for (size_t i = 1; i < count; i++)
@@ -64,8 +64,10 @@ static int add_up(oklo_snapshot *snapshot, const oklo_series_cell **cells, size_
             continue;
         if (!i || compare_series(series, &figure->series) != 0)
             figure = oklo_snapshot_append(snapshot, series);
+        OKLO_IF_LOCKING(pthread_mutex_lock(&cells[i]->lock));
         if (figure)
             add_cell(figure, cells[i]);
+        OKLO_IF_LOCKING(pthread_mutex_unlock(&cells[i]->lock));
     }
     return figure ? 0 : -ENOMEM;
 }

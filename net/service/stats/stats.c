@@ -20,6 +20,7 @@ void oklo_stats_record(oklo_stats *stats, oklo_series *series, int64_t value) {
     oklo_series_cell *cell = cell_of(series);
     if (OKLO_UNLIKELY(oklo_stats_is_off(stats) || value < 0) && cell->kind != OKLO_GAUGE)
         return;
+    OKLO_IF_LOCKING(pthread_mutex_lock(&cell->lock));
     if (cell->kind == OKLO_HISTOGRAM) {
         size_t bucket = oklo_histogram_bucket((uint64_t)value);
         OKLO_BUMP(cell->buckets[bucket], 1);
@@ -27,12 +28,13 @@ void oklo_stats_record(oklo_stats *stats, oklo_series *series, int64_t value) {
     } else {
         OKLO_BUMP(cell->value, (uint64_t)value);
     }
+    OKLO_IF_LOCKING(pthread_mutex_unlock(&cell->lock));
     if (stats->receiver.receive)
         stats->receiver.receive(series, value, stats->receiver.context);
 }
 
 void oklo_stats_set(oklo_stats *stats, oklo_series *series, int64_t value) {
-    uint64_t change = series ? (uint64_t)value - OKLO_PEEK(cell_of(series)->value) : 1;
+    uint64_t change = series ? (uint64_t)value - OKLO_READ(cell_of(series)->value) : 1;
     if (change)
         oklo_stats_record(stats, series, (int64_t)change);
 }
@@ -104,6 +106,7 @@ static int add_series(oklo_series **series, oklo_stats *stats, const oklo_series
         oklo_loop_free(stats->loop, cell);
         return -ENOMEM;
     }
+    OKLO_IF_LOCKING(cell->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER);
     cell->series = *model;
     cell->kind = model->metric->kind;
     cell->older = OKLO_PEEK(stats->newest);
@@ -192,6 +195,7 @@ void oklo_stats_release(oklo_stats *stats) {
     pthread_mutex_destroy(&stats->own_group.lock);
     for (oklo_series_cell *cell = OKLO_PEEK(stats->newest), *older; cell; cell = older) {
         older = cell->older;
+        OKLO_IF_LOCKING(pthread_mutex_destroy(&cell->lock));
         oklo_loop_free(stats->loop, cell);
     }
     oklo_table_free(stats->loop, &stats->table);

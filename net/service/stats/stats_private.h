@@ -13,8 +13,20 @@
 #include <stdatomic.h>
 
 #define OKLO_PEEK(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
-#define OKLO_BUMP(atomic, amount)                                                                  \
-    atomic_store_explicit(&(atomic), OKLO_PEEK(atomic) + (amount), memory_order_relaxed)
+
+/* Where 64-bit atomics would need libatomic, a cell's numbers are plain and it has a lock. */
+#if ATOMIC_LLONG_LOCK_FREE == 2
+#define OKLO_SHARED _Atomic
+#define OKLO_READ OKLO_PEEK
+#define OKLO_BUMP(number, amount)                                                                  \
+    atomic_store_explicit(&(number), OKLO_PEEK(number) + (amount), memory_order_relaxed)
+#define OKLO_IF_LOCKING(code)
+#else
+#define OKLO_SHARED
+#define OKLO_READ(number) (number)
+#define OKLO_BUMP(number, amount) ((number) += (amount))
+#define OKLO_IF_LOCKING(code) code
+#endif
 
 typedef struct oklo_series_cell {
     oklo_table_entry entry;
@@ -22,9 +34,10 @@ typedef struct oklo_series_cell {
     oklo_series series;
     /* Next to each other, so that recording touches few cache lines. */
     oklo_metric_kind kind;
-    _Atomic uint64_t value;
-    _Atomic double sum;
-    _Atomic uint64_t buckets[]; /* A histogram's only. */
+    OKLO_IF_LOCKING(pthread_mutex_t lock;)
+    OKLO_SHARED uint64_t value;
+    OKLO_SHARED double sum;
+    OKLO_SHARED uint64_t buckets[]; /* A histogram's only. */
 } oklo_series_cell;
 
 typedef struct oklo_loop_meter {

@@ -1,6 +1,7 @@
 #include "../../../support/net/figures.h"
 
 #include <oklo/net/text.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -274,6 +275,40 @@ TEST(loops_add_up_while_they_record_join_and_leave) {
     run_until(figure_of("oklo_loops", NULL).value == 1);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
+}
+END_TEST
+
+static atomic_bool swinging;
+
+/* Each step changes both halves of the number. */
+static void *swing(void *unused) {
+    oklo_loop *own_loop;
+    oklo_stats *own;
+    oklo_series *gauge;
+    static const oklo_metric level = {.name = "level", .help = "", .kind = OKLO_GAUGE};
+    assert_ok(oklo_loop_create(&own_loop, NULL));
+    assert_ok(oklo_stats_create(&own, own_loop, &(oklo_stats_options){.group = &group}));
+    assert_ok(oklo_stats_find(&gauge, own, &level, NULL));
+    for (swinging = true; swinging;) {
+        oklo_stats_set(own, gauge, -1);
+        oklo_stats_set(own, gauge, 0);
+    }
+    oklo_loop_destroy(own_loop);
+    return unused;
+}
+
+TEST(a_figure_is_never_read_half_written) {
+    pthread_t thread;
+    figures_start(&(oklo_stats_options){.group = &group});
+    assert_ok(pthread_create(&thread, NULL, swing, NULL));
+    while (!swinging)
+        sched_yield();
+    for (int i = 0; i < 500; i++) {
+        int64_t value = figure_of("level", NULL).value;
+        ck_assert(value == 0 || value == -1);
+    }
+    swinging = false;
+    pthread_join(thread, NULL);
 }
 END_TEST
 
