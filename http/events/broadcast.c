@@ -180,7 +180,8 @@ static int prepare(oklo_loop *loop, oklo_broadcast_message *message, oklo_buffer
         return OKLO_EFIELD;
     if (message->is_binary || oklo_text_is_utf8(message->data))
         return 0;
-    if (oklo_buffer_reserve(loop, copy, OKLO_TEXT_MEND_GROWTH * message->data.size))
+    if (message->data.size > SIZE_MAX / OKLO_TEXT_MEND_GROWTH ||
+        oklo_buffer_reserve(loop, copy, OKLO_TEXT_MEND_GROWTH * message->data.size))
         return -ENOMEM;
     message->data = oklo_slice_between(copy->data, oklo_put_mended(copy->data, message->data));
     return 0;

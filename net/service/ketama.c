@@ -27,11 +27,13 @@ static int compare_points(const void *first, const void *second) {
     return a->position < b->position ? -1 : 1;
 }
 
-/* Other clients round each step to float, which at some sizes, 25 the first, gives 39 for 40. */
+/* Other clients round each step to float, which at some sizes, 25 the first, gives 39 for 40.
+ * Without `volatile`, 32-bit x86 may keep more digits. */
 static unsigned digest_count(unsigned weight, uint64_t total_weight, size_t shard_count) {
-    float share = (float)weight / (float)total_weight;
-    float for_one_shard = share * (float)DIGESTS_PER_SHARD;
-    float digests = for_one_shard * (float)shard_count;
+    volatile float part = (float)weight, whole = (float)total_weight;
+    volatile float share = part / whole;
+    volatile float for_one_shard = share * (float)DIGESTS_PER_SHARD;
+    volatile float digests = for_one_shard * (float)shard_count;
     return (unsigned)digests;
 }
 

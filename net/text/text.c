@@ -66,7 +66,7 @@ static char *put_decimal(char *out, double number) {
         return oklo_put_number(out, (uint64_t)number, 10);
     uint64_t scale = 1000000000;
     uint64_t scaled = number < 1e6 ? (uint64_t)(number * (double)scale + 0.5) : 0;
-    double read_back = (double)scaled / (double)scale;
+    volatile double read_back = (double)scaled / (double)scale; /* Rounded, on 32-bit x86 too. */
     if (read_back != number)
         return NULL;
     out = oklo_put_text(oklo_put_number(out, scaled / scale, 10), ".");

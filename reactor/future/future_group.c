@@ -10,7 +10,7 @@ typedef struct member {
     oklo_future *future; /* NULL once it has reported. */
 } member;
 
-/* One block, with the results and the members behind it. It becomes the future's value. */
+/* One block, with the members behind the results. It becomes the future's value. */
 struct group {
     oklo_results results;
     group_kind kind;
@@ -19,6 +19,7 @@ struct group {
     size_t pending;
     oklo_result *decisive; /* The member's result that has become the group's. */
     size_t *index;
+    oklo_result items[];
 };
 
 static void free_group(oklo_loop *loop, void *value) {
@@ -74,10 +75,8 @@ static oklo_future *start_group(oklo_loop *loop, oklo_future *const *futures, si
             oklo_future_abandon(futures[i]);
         return NULL;
     }
-    *self = (group){.results = {count, (oklo_result *)(self + 1)},
-                    .kind = kind,
-                    .output = output,
-                    .pending = count + 1};
+    *self = (group){
+        .results = {count, self->items}, .kind = kind, .output = output, .pending = count + 1};
     self->index = index;
     self->members = (member *)(self->results.items + count);
     for (size_t i = 0; i < count; i++) {
