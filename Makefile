@@ -17,7 +17,9 @@ DROP_UNUSED := -Wl,--gc-sections
 CODE := -ffunction-sections -fdata-sections -fno-semantic-interposition
 endif
 
-LANGUAGE = -std=c11 -D_GNU_SOURCE -I$(BUILD)/include $(INCLUDES) $(CPPFLAGS)
+# 32-bit glibc would otherwise stop at 2 GiB and at 2038. Callers need not follow.
+WIDE := -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64
+LANGUAGE = -std=c11 -D_GNU_SOURCE $(WIDE) -I$(BUILD)/include $(INCLUDES) $(CPPFLAGS)
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
             -Wmissing-prototypes -Wvla -Wformat=2
 COMPILE = $(CC) $(LANGUAGE) -pthread -fPIC $(CODE) $(VISIBILITY) $(WARNINGS) -MMD -MP $(CFLAGS)

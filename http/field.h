@@ -4,8 +4,6 @@
 
 #include "../net/slice.h"
 
-#include <time.h>
-
 OKLO_BEGIN_DECLS
 
 typedef struct oklo_http_field {
@@ -33,8 +31,9 @@ bool oklo_http_is_token(oklo_slice text);
 /* Whether it can be a field's value: it has no control byte but tab. */
 bool oklo_http_is_value(oklo_slice text);
 
-/* Reads a date, in its current form, either obsolete one (RFC 9110 5.6.7) or that of cookies. */
-bool oklo_http_parse_date(oklo_slice text, time_t *moment);
+/* Reads a date, in its current form, either obsolete one (RFC 9110 5.6.7) or that of cookies, as
+ * seconds since 1970. */
+bool oklo_http_parse_date(oklo_slice text, int64_t *moment);
 
 /* The standard phrase for a status, or "". */
 const char *oklo_http_reason(int status);

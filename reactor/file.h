@@ -30,6 +30,7 @@ struct oklo_file_request {
     oklo_file_request *pending; /* Itself, until it calls back. */
     int (*perform)(oklo_file *file, oklo_file_request *request);
     oklo_file_callback *callback;
+    int (*get_status)(int fd, struct stat *status);
     void *data;
     size_t size;
     uint64_t offset;
@@ -63,9 +64,17 @@ int oklo_file_read(oklo_file *file, oklo_file_request *request, void *data, size
 int oklo_file_write(oklo_file *file, oklo_file_request *request, const void *data, size_t size,
                     uint64_t offset, oklo_file_callback *callback);
 
+/* For oklo_file_stat, which brings the caller's own fstat: on 32-bit systems the layout of struct
+ * stat depends on the flags that each source is compiled with. */
+int oklo_file_stat_with(oklo_file *file, oklo_file_request *request, struct stat *status,
+                        int (*get_status)(int fd, struct stat *status),
+                        oklo_file_callback *callback);
+
 /* Fills *status as fstat does, and borrows it until the callback. */
-int oklo_file_stat(oklo_file *file, oklo_file_request *request, struct stat *status,
-                   oklo_file_callback *callback);
+static inline int oklo_file_stat(oklo_file *file, oklo_file_request *request, struct stat *status,
+                                 oklo_file_callback *callback) {
+    return oklo_file_stat_with(file, request, status, fstat, callback);
+}
 
 /* Waits until what has been written is on the disk. */
 int oklo_file_sync(oklo_file *file, oklo_file_request *request, oklo_file_callback *callback);

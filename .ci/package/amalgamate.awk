@@ -342,7 +342,11 @@ function write(file, is_conditional,    at, other, ending) {
 }
 
 function begin_source() {
-    print "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n#include \"oklo.h\"\n"
+    print "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif"
+    print "/* 32-bit glibc would otherwise stop at 2 GiB and at 2038. Callers need not follow. */"
+    print "#undef _FILE_OFFSET_BITS\n#define _FILE_OFFSET_BITS 64"
+    print "#undef _TIME_BITS\n#define _TIME_BITS 64"
+    print "#include \"oklo.h\"\n"
     print "/* What a private header offers is not all used on every system. */"
     print "#pragma GCC diagnostic ignored \"-Wunused-function\""
     print "#pragma GCC diagnostic ignored \"-Wunused-const-variable\""

@@ -2,6 +2,8 @@
  * that set them, whatever their Domain. */
 #include "client_private.h"
 
+#include <time.h>
+
 struct oklo_fetch_cookie {
     oklo_fetch_cookie *next;
     size_t size; /* With its text. */
@@ -28,10 +30,10 @@ static oklo_time read_max_age(oklo_slice text, oklo_time now, oklo_time otherwis
 
 static oklo_time read_expires(oklo_slice text, oklo_time now) {
     const int64_t year_2070 = 3155760000;
-    time_t moment;
+    int64_t moment;
     if (!oklo_http_parse_date(text, &moment))
         return OKLO_NEVER;
-    int64_t left = (int64_t)moment - time(NULL);
+    int64_t left = moment - time(NULL);
     oklo_slice_cut(&text, ' ');
     /* In a cookie, the years 70 to 99 are those of the last century. */
     bool is_past =

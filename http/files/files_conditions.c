@@ -35,7 +35,7 @@ static bool lists_tag(oklo_http_fields fields, const char *name, oklo_slice tag,
 }
 
 static bool has_changed(oklo_http_fields fields, const oklo_file_version *file) {
-    time_t since;
+    int64_t since;
     if (oklo_http_fields_get(fields, "If-Match").data)
         return !lists_tag(fields, "If-Match", file->tag, false);
     return file->has_date &&
@@ -44,7 +44,7 @@ static bool has_changed(oklo_http_fields fields, const oklo_file_version *file) 
 }
 
 static bool is_cached(oklo_http_fields fields, const oklo_file_version *file) {
-    time_t since;
+    int64_t since;
     if (oklo_http_fields_get(fields, "If-None-Match").data)
         return lists_tag(fields, "If-None-Match", file->tag, true);
     return file->has_date &&
@@ -55,7 +55,7 @@ static bool is_cached(oklo_http_fields fields, const oklo_file_version *file) {
 /* A range is sent only of the very version that the client has (RFC 9110 13.1.5). */
 static bool range_applies(oklo_http_fields fields, const oklo_file_version *file) {
     oklo_slice condition = sole_value(fields, "If-Range");
-    time_t date;
+    int64_t date;
     return !condition.data || oklo_slice_equals(condition, file->tag) ||
            (file->has_strong_date && oklo_http_parse_date(condition, &date) &&
             date == file->modified);

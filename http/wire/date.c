@@ -57,7 +57,16 @@ static int complete_year(int two_digits) {
     return latest - (latest - two_digits) % 100;
 }
 
-bool oklo_http_parse_date(oklo_slice text, time_t *moment) {
+/* The days from 1970 to the first of a month, which may be the thirteenth. Not timegm, which stops
+ * at 2038 where time_t has 32 bits. Years start in March, so that a leap day comes last, and are
+ * moved on by one cycle of 400, so that none is negative. */
+static int64_t days_before(int year, int month) {
+    year += 400 - (month < 2);
+    int leap_days = year / 4 - year / 100 + year / 400;
+    return year * 365 + leap_days + (153 * ((month + 10) % 12) + 2) / 5 - 865565;
+}
+
+bool oklo_http_parse_date(oklo_slice text, int64_t *moment) {
     struct tm date;
     if (!oklo_slice_cut(&text, ' ').size) /* The day's name tells nothing. */
         return false;
@@ -69,10 +78,7 @@ bool oklo_http_parse_date(oklo_slice text, time_t *moment) {
         date.tm_year = complete_year(date.tm_year);
     else
         return false;
-    /* timegm carries a day that the month lacks into the next. A leap second must not do that. */
-    int day = date.tm_mday;
-    int second = date.tm_sec;
-    date.tm_sec = 0;
-    *moment = timegm(&date) + second;
-    return date.tm_mday == day;
+    int64_t day = days_before(date.tm_year + 1900, date.tm_mon) + date.tm_mday - 1;
+    *moment = ((day * 24 + date.tm_hour) * 60 + date.tm_min) * 60 + date.tm_sec;
+    return date.tm_mday && day < days_before(date.tm_year + 1900, date.tm_mon + 1);
 }

@@ -3,6 +3,9 @@
 #define OKLO_REACTOR_SUPPORT_PLATFORM_PRIVATE_H
 
 #include <stdbool.h>
+#include <sys/types.h>
+
+_Static_assert(sizeof(off_t) == 8, "Compile oklo with -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64");
 
 /* Whether the process runs under AddressSanitizer or valgrind's memcheck. */
 bool oklo_memory_is_checked(void);

@@ -71,7 +71,7 @@ static int perform_write(oklo_file *file, oklo_file_request *request) {
 }
 
 static int perform_stat(oklo_file *file, oklo_file_request *request) {
-    return or_errno(fstat(file->fd, request->data));
+    return or_errno(request->get_status(file->fd, request->data));
 }
 
 #ifdef F_FULLFSYNC /* On macOS, fsync stops at the drive's cache. */
@@ -193,9 +193,12 @@ int oklo_file_write(oklo_file *file, oklo_file_request *request, const void *dat
     return submit_transfer(file, request, REQUEST(perform_write), data, size, offset);
 }
 
-int oklo_file_stat(oklo_file *file, oklo_file_request *request, struct stat *status,
-                   oklo_file_callback *callback) {
-    return submit_transfer(file, request, REQUEST(perform_stat), status, sizeof *status, 0);
+int oklo_file_stat_with(oklo_file *file, oklo_file_request *request, struct stat *status,
+                        int (*get_status)(int fd, struct stat *status),
+                        oklo_file_callback *callback) {
+    oklo_file_request model = {
+        .perform = perform_stat, .callback = callback, .get_status = get_status, .data = status};
+    return submit(file, request, model);
 }
 
 int oklo_file_sync(oklo_file *file, oklo_file_request *request, oklo_file_callback *callback) {

@@ -1,5 +1,7 @@
 #include "retry.h"
 
+#include <time.h>
+
 /* "Retry-After: 0" is often a fraction of a second, rounded down. */
 #define MIN_PAUSE (200 * OKLO_MILLISECOND)
 #define FIRST_BACKOFF (500 * OKLO_MILLISECOND)
@@ -8,7 +10,7 @@ enum { MAX_DOUBLINGS = 6 };
 /* A date is measured against the server's own, since its clock may differ from ours. */
 static bool read_retry_after(oklo_http_fields fields, uint64_t *seconds) {
     oklo_slice value = oklo_http_fields_get(fields, "retry-after");
-    time_t moment, now;
+    int64_t moment, now;
     if (oklo_http_parse_date(value, &moment)) {
         if (!oklo_http_parse_date(oklo_http_fields_get(fields, "date"), &now))
             now = time(NULL);

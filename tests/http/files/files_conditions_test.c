@@ -206,6 +206,14 @@ TEST(a_date_that_was_given_out_does_not_hide_a_second_change_in_its_second) {
     peer_close(&client);
 }
 
+TEST(dates_past_2038_work) {
+    start();
+    rewrite(ALL, 2208988800, 0); /* The start of 2040. */
+    expect("If-Modified-Since: Sun, 01 Jan 2040 00:00:00 GMT", 304, "");
+    expect("If-Modified-Since: Sat, 31 Dec 2039 23:59:59 GMT", 200, ALL);
+    peer_close(&client);
+}
+
 /* Only the first write through a mapping moves the file's times. */
 TEST(the_tag_of_a_small_file_changes_with_its_content_alone) {
     start();

@@ -9,8 +9,8 @@ static const char *format(time_t moment) {
     return text;
 }
 
-static time_t parse(const char *text) {
-    time_t moment;
+static int64_t parse(const char *text) {
+    int64_t moment;
     ck_assert_msg(oklo_http_parse_date(oklo_slice_of(text), &moment), "refused: %s", text);
     return moment;
 }
@@ -35,6 +35,8 @@ TEST(the_obsolete_forms_and_leaps_are_read) {
     ck_assert_int_eq(parse("Wed Nov 16 08:49:37 1994"), 784111777 + 10 * 86400);
     ck_assert_int_eq(parse("Tuesday, 29-Feb-00 00:00:00 GMT"), 951782400);
     ck_assert_int_eq(parse("Sat, 31 Dec 2016 23:59:60 GMT"), 1483228800);
+    ck_assert_int_eq(parse("Wed, 31 Dec 1969 23:59:59 GMT"), -1);
+    ck_assert_int_eq(parse("Sat, 01 Jan 0000 00:00:00 GMT"), -62167219200);
 }
 
 TEST(a_year_of_two_digits_is_at_most_fifty_years_ahead) {
@@ -64,7 +66,7 @@ TEST(anything_else_is_refused) {
                                         "Sun, 06 Nov 1994 08:60:37 GMT",
                                         "Sun, 06 Nov 1994 08:49:61 GMT",
                                         "Sun, 06 Nov 199x 08:49:37 GMT"};
-    time_t moment;
+    int64_t moment;
     for (size_t i = 0; i < COUNT(texts); i++)
         ck_assert_msg(!oklo_http_parse_date(oklo_slice_of(texts[i]), &moment), "%s", texts[i]);
     ck_assert(!oklo_http_parse_date((oklo_slice){0}, &moment));

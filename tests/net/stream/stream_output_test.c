@@ -159,6 +159,17 @@ TEST(a_refused_reference_is_not_released) {
     peer_close(&peer);
 }
 
+TEST_EACH(a_file_is_sent_from_past_4_gib, 0, 2) {
+    const int64_t far = (int64_t)1 << 32;
+    oklo_stream *stream = _i ? open_pipe() : recorder_connect(&peer);
+    int file = pattern_file(0);
+    ck_assert_int_eq(pwrite(file, pattern_bytes(100000), 100000, far), 100000);
+    assert_ok(oklo_stream_write_file(stream, file, (uint64_t)far, 100000, NULL, NULL));
+    expect_pattern(100000);
+    assert_ok(close(file));
+    peer_close(&peer);
+}
+
 TEST_EACH(a_file_that_turns_out_short_ends_the_stream, 0, 2) {
     oklo_stream *stream = _i ? open_pipe() : recorder_connect(&peer);
     int file = pattern_file(1000);
