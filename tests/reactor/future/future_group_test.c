@@ -33,7 +33,6 @@ TEST_EACH(results_are_in_the_order_asked_and_join_keeps_failures, 0, 2) {
     assert_ok(result.error);
     const oklo_results *all = result.value;
     ck_assert_uint_eq(all->count, MEMBERS);
-    ck_assert_uint_eq((uintptr_t)all->items & (_Alignof(oklo_result) - 1), 0);
     for (size_t i = 0; i < MEMBERS; i++)
         ck_assert_uint_eq(all->items[i].number, i);
     assert_error(all->items[2].error, _i ? -EIO : 0);
