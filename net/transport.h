@@ -2,7 +2,9 @@
  * and another TLS library needs only these functions.
  *
  * Its functions run on the loop's thread, and must neither block nor raise SIGPIPE. They fail with
- * a negative errno, one of the OKLO_ECERTIFICATE codes, OKLO_ETRUNCATED or OKLO_ETRANSPORT. */
+ * a negative errno, one of the OKLO_ECERTIFICATE codes, OKLO_ETRUNCATED or OKLO_ETRANSPORT. A
+ * send's -ENOBUFS is no failure: handshake, write and shutdown return it, and are called again
+ * shortly. */
 #ifndef OKLO_NET_TRANSPORT_H
 #define OKLO_NET_TRANSPORT_H
 

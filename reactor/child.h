@@ -46,7 +46,8 @@ typedef struct oklo_child_options {
     void *context;
 } oklo_child_options;
 
-/* Starts a program with no signal blocked or ignored. It keeps the loop alive until it exits.
+/* Starts a program with no signal blocked or ignored. It keeps the loop alive until it exits. On
+ * macOS it inherits only the standard three descriptors.
  * Errors: -ENOENT, -EACCES and the others of exec and chdir; -EINVAL without arguments, or for an
  * `fd` without OKLO_STDIO_FD; -EBADF, -EMFILE, -ENOMEM, -EAGAIN; -ECANCELED during teardown. */
 int oklo_child_start(oklo_child **child, oklo_loop *loop, const oklo_child_options *options);

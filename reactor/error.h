@@ -88,7 +88,8 @@ enum {
 #define OKLO_IS_CERTIFICATE_ERROR(error)                                                           \
     ((unsigned)(error) - (unsigned)OKLO_ECERTIFICATE <= OKLO_ECERTIFICATE_NAME - OKLO_ECERTIFICATE)
 
-/* Describes any error of this library. The text is not the caller's to free. */
+/* Describes any error of this library. Any thread may call it. The text is not the caller's to
+ * free. */
 const char *oklo_strerror(int error);
 
 OKLO_END_DECLS

@@ -3,6 +3,8 @@
 
 #include <limits.h>
 
+#define IDLE_FILE_PAUSE (20 * OKLO_MILLISECOND)
+
 /* ---- Waiting ---- */
 
 static bool has_tasks(const oklo_loop *loop) {
@@ -10,9 +12,11 @@ static bool has_tasks(const oklo_loop *loop) {
 }
 
 static oklo_time time_until_work(const oklo_loop *loop) {
-    if (OKLO_UNLIKELY(has_tasks(loop) || loop->watchers.file_count))
+    if (OKLO_UNLIKELY(has_tasks(loop)))
         return 0;
     oklo_time next = oklo_timers_next(&loop->wheel);
+    if (OKLO_UNLIKELY(loop->watchers.file_count))
+        next = loop->watchers.files_are_idle ? OKLO_MIN(next, loop->now + IDLE_FILE_PAUSE) : 0;
     return next == OKLO_NEVER ? next : next - OKLO_MIN(next, loop->now);
 }
 

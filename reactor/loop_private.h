@@ -14,8 +14,9 @@ typedef struct oklo_watchers {
     size_t capacity;      /* Of by_fd. */
     size_t count;
     oklo_watcher *next_to_call; /* The dispatcher's place in a chain. */
-    int *files; /* Descriptors that the backend cannot watch, because they are always ready. */
+    int *files; /* Descriptors that the backend cannot watch, such as regular files. */
     size_t file_count;
+    bool files_are_idle; /* None was ready at the last look, and none has changed since. */
 } oklo_watchers;
 
 enum { OKLO_WHEEL_BITS = 6, OKLO_WHEEL_SLOTS = 64, OKLO_WHEEL_LEVELS = 11 };

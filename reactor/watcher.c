@@ -2,6 +2,8 @@
  * they wait for, and calls them when the descriptor is ready. */
 #include "loop_private.h"
 
+#include "support/platform_private.h"
+
 #include <fcntl.h>
 #include <string.h>
 
@@ -9,6 +11,14 @@ enum {
     READINESS = OKLO_READABLE | OKLO_WRITABLE,
     TURN_MASK = (1 << 28) - 1 /* As much of a turn's number as a watcher's first_turn holds. */
 };
+
+/* All that the descriptor's watchers wait for, which is what the demultiplexer is told. */
+static unsigned interest_in(const oklo_loop *loop, int fd) {
+    unsigned events = 0;
+    for (const oklo_watcher *watcher = loop->watchers.by_fd[fd]; watcher; watcher = watcher->next)
+        events |= watcher->events;
+    return events & READINESS;
+}
 
 /* ---- Dispatch ---- */
 
@@ -26,32 +36,39 @@ static OKLO_INLINE void dispatch(oklo_loop *loop, int fd, unsigned ready) {
     }
 }
 
+static OKLO_NOINLINE bool dispatch_files(oklo_loop *loop) {
+    oklo_watchers *watchers = &loop->watchers;
+    watchers->files_are_idle = true;
+    for (size_t i = watchers->file_count; i-- > 0;) {
+        if (i >= watchers->file_count) /* A callback has shortened the list. */
+            continue;
+        int fd = watchers->files[i];
+        unsigned ready = interest_in(loop, fd);
+        for (unsigned event = OKLO_READABLE; event <= OKLO_WRITABLE; event <<= 1)
+            if (ready & event && !oklo_fd_is_ready(fd, event == OKLO_WRITABLE))
+                ready &= ~event;
+        watchers->files_are_idle &= !ready;
+        dispatch(loop, fd, ready);
+    }
+    return !watchers->files_are_idle;
+}
+
 bool oklo_watchers_dispatch(oklo_loop *loop) {
     const oklo_demultiplexer *demultiplexer = &loop->demultiplexer;
-    bool any = demultiplexer->ready_count || loop->watchers.file_count;
+    bool any = demultiplexer->ready_count;
     for (int i = 0; i < demultiplexer->ready_count; i++)
         dispatch(loop, demultiplexer->ready[i].fd, demultiplexer->ready[i].events);
-    /* Files are always ready. Each index is checked, since a callback may shorten their list. */
-    for (size_t i = loop->watchers.file_count; i-- > 0;)
-        if (i < loop->watchers.file_count)
-            dispatch(loop, loop->watchers.files[i], READINESS);
-    return any;
+    return (loop->watchers.file_count && dispatch_files(loop)) || any;
 }
 
 /* ---- Interest ---- */
 
-/* All that the descriptor's watchers wait for, which is what the demultiplexer is told. */
-static unsigned interest_in(const oklo_loop *loop, int fd) {
-    unsigned events = 0;
-    for (const oklo_watcher *watcher = loop->watchers.by_fd[fd]; watcher; watcher = watcher->next)
-        events |= watcher->events;
-    return events & READINESS;
-}
-
-/* A regular file is always ready, so epoll and kqueue refuse it. Such descriptors are kept in a
- * list instead, and dispatched every turn. This puts `fd` in the list or takes it out. */
+/* A regular file is always ready, so epoll and kqueue refuse it, and macOS cannot wait for a
+ * terminal. Such descriptors are kept in a list instead, and looked at every turn. This puts `fd`
+ * in the list or takes it out. */
 static int list_file(oklo_loop *loop, int fd, bool listed) {
     oklo_watchers *watchers = &loop->watchers;
+    watchers->files_are_idle &= !listed;
     for (size_t i = 0; i < watchers->file_count; i++) {
         if (watchers->files[i] != fd)
             continue;
@@ -72,7 +89,7 @@ static int list_file(oklo_loop *loop, int fd, bool listed) {
 
 static int register_interest(oklo_loop *loop, int fd, unsigned before, unsigned after) {
     int error = loop->demultiplexer.backend->update(&loop->demultiplexer, fd, before, after);
-    if (error == -EPERM)
+    if (error == -EPERM || (!error && oklo_fd_hides_its_end(fd)))
         return list_file(loop, fd, after != 0);
     if (loop->watchers.file_count) /* The number may have been a file's until now. */
         list_file(loop, fd, false);

@@ -28,6 +28,8 @@ BACKENDS ?= epoll poll kqueue
 KQUEUE_FLAGS := -DOKLO_HAVE_KQUEUE -Itests/kqueue
 KQUEUE_OBJECTS := $(BUILD)/obj/kqueue/backend.o $(BUILD)/obj/kqueue/kqueue.o \
                   $(call objects,$(filter-out %_test.c,$(wildcard tests/kqueue/*.c)))
+# Each call that tests/kqueue/habits.c stands in front of.
+KQUEUE_WRAPS := $(shell awk -F', ' '/^WRAP/ { print "-Wl,--wrap=" $$2 }' tests/kqueue/habits.c)
 else
 BACKENDS ?= $(if $(LINUX),epoll,kqueue) poll
 TESTS := $(filter-out $(BUILD)/tests/kqueue/%,$(TESTS))
@@ -56,18 +58,18 @@ $(TEST_SUPPORT): $(TEST_SUPPORT_OBJECTS)
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(KQUEUE_OBJECTS) $(TEST_SUPPORT) $(LIBRARY)
 	$(call announce,LINK)
-	$(LINK) $^ $(CHECK_LIBS) $(PEER_LIBS) $(LDLIBS) -o $@
+	$(LINK) $^ $(KQUEUE_WRAPS) $(CHECK_LIBS) $(PEER_LIBS) $(LDLIBS) -o $@
 
 OPENSSL_TEST_SUPPORT := $(call objects,tests/net/openssl/certificates.c)
 $(OPENSSL_TEST_SUPPORT): | have-check
 $(BUILD)/obj/tests/net/openssl/%: INCLUDES = $(CHECK_CFLAGS) $(OPENSSL_CFLAGS)
 $(foreach test,$(filter $(BUILD)/tests/net/openssl/%,$(TESTS)),$(eval $(call executable,$(test),\
     $(test:$(BUILD)/%=$(BUILD)/obj/%.o) $(OPENSSL_TEST_SUPPORT) $(KQUEUE_OBJECTS) $(TEST_SUPPORT) \
-    $(OPENSSL_LIBRARY) $(LIBRARY),$$(CHECK_LIBS) $(OPENSSL_LIBS))))
+    $(OPENSSL_LIBRARY) $(LIBRARY),$$(KQUEUE_WRAPS) $$(CHECK_LIBS) $(OPENSSL_LIBS))))
 
 # Tests run the programs in bin/, but on kqueue the copies in kqueue-bin/, which have the emulation.
 $(foreach path,$(PROGRAM_PATHS),$(eval $(call executable,$(BUILD)/kqueue-bin/$(notdir $(path)),\
-    $(KQUEUE_OBJECTS) $(call program_inputs,$(path)))))
+    $(KQUEUE_OBJECTS) $(call program_inputs,$(path)),$$(KQUEUE_WRAPS))))
 ifneq ($(filter kqueue,$(BACKENDS)),)
 test-programs: $(PROGRAMS:$(BUILD)/bin/%=$(BUILD)/kqueue-bin/%)
 endif

@@ -15,6 +15,10 @@
 /* Errors may outnumber successes by one for each socket, as when a server restarts, and these. */
 enum { ERRORS_TOLERATED = 100, SPARE_DESCRIPTORS = 8 };
 
+/* Connections are opened this many at a time, a millisecond apart. A listener's queue may hold as
+ * few as 128, and FreeBSD resets those that come when it is full. */
+enum { STARTED_AT_ONCE = 50 };
+
 static const char help[] =
     "Usage: httpbench [OPTION...] [URL]\n"
     "Keeps keep-alive connections busy, one request in flight on each, and reports rate and\n"
@@ -47,11 +51,12 @@ typedef struct benchmark {
     oklo_http_fetch_options fetch;
     char own_url[sizeof "http:///" + OKLO_ADDRESS_TEXT_SIZE];
     uint64_t unsent;
+    size_t idle;      /* Sockets whose first request, or first since an error, is still to start. */
     uint64_t trouble; /* Errors that later successes have not made up for. */
     oklo_time started_at, troubled_since;
     bool over;
     char failure[128]; /* Why it gave up, or "". */
-    oklo_timer progress;
+    oklo_timer starter, progress;
     results run;
 } benchmark;
 
@@ -71,6 +76,16 @@ static void send_next(benchmark *bench) {
         end_run(bench, oklo_strerror(error));
 }
 
+static void start_some(oklo_loop *loop, oklo_timer *timer) {
+    benchmark *bench = OKLO_CONTAINER_OF(timer, benchmark, starter);
+    for (int i = 0; i < STARTED_AT_ONCE && bench->idle && !bench->over; i++) {
+        bench->idle--;
+        send_next(bench);
+    }
+    if (bench->idle)
+        oklo_timer_start(loop, timer, OKLO_MILLISECOND, start_some);
+}
+
 static void count_error(benchmark *bench, int error, int status) {
     oklo_time now = oklo_loop_now(bench->loop);
     bench->run.errors++;
@@ -79,7 +94,8 @@ static void count_error(benchmark *bench, int error, int status) {
         bench->troubled_since = now;
     if (bench->trouble <= bench->sockets + ERRORS_TOLERATED &&
         now - bench->troubled_since < bench->timeout) {
-        send_next(bench);
+        if (!bench->idle++)
+            oklo_timer_start(bench->loop, &bench->starter, OKLO_MILLISECOND, start_some);
         return;
     }
     char answer[64];
@@ -160,8 +176,8 @@ static int run(benchmark *bench) {
         oklo_timer_repeat(bench->loop, &bench->progress, OKLO_SECOND / 4, show_progress);
     bench->unsent = bench->requests;
     bench->started_at = oklo_loop_read_clock(bench->loop);
-    for (size_t i = 0; i < bench->sockets && !bench->over; i++)
-        send_next(bench);
+    bench->idle = bench->sockets;
+    start_some(bench->loop, &bench->starter);
     int error = oklo_loop_run(bench->loop);
     if (oklo_timer_is_running(&bench->progress))
         fprintf(stderr, "%40s\r", "");

@@ -52,7 +52,8 @@ static int status_for(int error) {
     case -ENOTDIR:
     case -EISDIR:
     case -ELOOP:
-    case -ENXIO: /* A socket, a device, or a file behind another route. */
+    case -ENXIO:      /* A socket, a device, or a file behind another route. */
+    case -EOPNOTSUPP: /* A socket on macOS and the BSDs. */
     case -ENODEV:
     case -ENAMETOOLONG: /* A name that the file system cannot hold. */
     case -ERANGE:

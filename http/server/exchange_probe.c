@@ -34,10 +34,11 @@ void oklo_exchange_pause(oklo_http_exchange *exchange) {
     oklo_stream_set_deadline(exchange->stream, now + wait);
 }
 
-/* A stream that has stopped reading is not told of a reset, and so has to look. */
+/* A stream that has stopped reading is not told of a reset, and so has to look. macOS reports
+ * nothing unless some event is asked for. */
 static void check_connection(oklo_stream *stream) {
-    struct pollfd descriptor = {.fd = oklo_stream_fd(stream)};
-    if (poll(&descriptor, 1, 0) > 0)
+    struct pollfd descriptor = {.fd = oklo_stream_fd(stream), .events = POLLOUT};
+    if (poll(&descriptor, 1, 0) > 0 && descriptor.revents & (POLLHUP | POLLERR))
         oklo_stream_abort(stream, -ECONNRESET);
 }
 

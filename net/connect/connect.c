@@ -166,8 +166,10 @@ static void try_next(oklo_connector *connector) {
     for (; connector->tried < connector->count; connector->tried++) {
         connect_attempt *attempt = &connector->attempts[connector->tried];
         int error = begin_attempt(connector, attempt);
-        /* Linux refuses to wait for room in a Unix listener's queue, and has no event for it. */
-        if (error == -EAGAIN && attempt->address.as.any.sa_family == AF_UNIX) {
+        /* No system waits for room in a Unix listener's queue, or has an event for it. */
+        if (attempt->address.as.any.sa_family == AF_UNIX &&
+            (error == -EAGAIN ||
+             (error == -ECONNREFUSED && !oklo_socket_probe_path(&attempt->address)))) {
             try_later(connector, FULL_QUEUE_RETRY);
             return;
         }

@@ -7,6 +7,7 @@
 
 #include "../../reactor/support/compiler_private.h"
 #include "../../reactor/system/thread_private.h"
+#include "../socket/socket_private.h"
 
 #include <netdb.h>
 #include <stdatomic.h>
@@ -37,9 +38,11 @@ struct oklo_lookup_thread {
 #endif
 
 static int translate(int failure) {
-    /* With no descriptor to read its files by, glibc may claim that the name does not exist. */
-    if (oklo_is_out_of_descriptors(-errno))
-        return -errno;
+    /* With no descriptor to read its files by, getaddrinfo may claim that the name does not exist.
+     * glibc leaves the cause in errno, and FreeBSD does not. */
+    int shortage = oklo_is_out_of_descriptors(-errno) ? -errno : oklo_socket_check_descriptors();
+    if (shortage)
+        return shortage;
     if (failure == EAI_MEMORY)
         return -ENOMEM;
     bool unknown = failure == EAI_NONAME;
@@ -53,6 +56,9 @@ static int ask_the_system(const char *name, oklo_address addresses[OKLO_MAX_ADDR
     /* No AI_ADDRCONFIG: it can hide localhost on a machine that is offline. */
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *list = NULL;
+    int shortage = oklo_socket_check_descriptors(); /* By afterwards, one may have been closed. */
+    if (shortage)
+        return shortage;
     errno = 0;
     int failure = getaddrinfo(name, NULL, &hints, &list);
     if (failure)

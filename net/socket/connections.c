@@ -4,7 +4,6 @@
 #include "socket_private.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -58,13 +57,9 @@ static void set_full(oklo_connections *connections, bool is_full) {
         (is_full ? oklo_listener_pause : oklo_listener_resume)(connections->listeners[i]);
 }
 
-static bool has_caller(const oklo_listener *listener) {
-    return poll(&(struct pollfd){.fd = oklo_listener_fd(listener), .events = POLLIN}, 1, 0) > 0;
-}
-
 bool oklo_connections_have_caller(const oklo_connections *connections) {
     for (size_t i = 0; i < connections->listener_count; i++)
-        if (has_caller(connections->listeners[i]))
+        if (oklo_listener_has_caller(connections->listeners[i]))
             return true;
     return false;
 }
@@ -72,7 +67,7 @@ bool oklo_connections_have_caller(const oklo_connections *connections) {
 void oklo_connections_admit(oklo_connections *connections) {
     for (size_t i = 0; i < connections->listener_count; i++) {
         connections->last_admitted = (connections->last_admitted + 1) % connections->listener_count;
-        if (has_caller(connections->listeners[connections->last_admitted])) {
+        if (oklo_listener_has_caller(connections->listeners[connections->last_admitted])) {
             oklo_listener_accept(connections->listeners[connections->last_admitted]);
             return;
         }

@@ -94,6 +94,7 @@ void oklo_connections_bound_memory(oklo_connections *connections);
 void oklo_connections_start_reviews(oklo_connections *connections);
 
 int oklo_listener_fd(const oklo_listener *listener);
+bool oklo_listener_has_caller(const oklo_listener *listener);
 /* Whether it is on "::" and already takes all that `options`, for "0.0.0.0", would. */
 bool oklo_listener_covers(const oklo_listener *listener, const oklo_listen_options *options);
 /* Accepts one connection even if the listener is paused. */

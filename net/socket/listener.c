@@ -4,6 +4,7 @@
 #include "connections_private.h"
 #include "socket_private.h"
 
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,7 +18,8 @@ enum {
 struct oklo_listener {
     oklo_resource resource;
     oklo_loop *loop;
-    oklo_watcher watcher;
+    oklo_watcher watchers[2]; /* The second is for IPv4, where "::" cannot take that too. */
+    size_t count, tries;
     oklo_timer retry;
     oklo_address address;
     const oklo_transport *transport;
@@ -31,14 +33,22 @@ struct oklo_listener {
 
 static void on_retry(oklo_loop *loop, oklo_timer *timer);
 
+static int watch_for(oklo_listener *listener, unsigned events) {
+    int error = 0;
+    for (size_t i = 0; i < listener->count && !error; i++)
+        error = oklo_watcher_change(listener->loop, &listener->watchers[i], events);
+    return error;
+}
+
 static void back_off(oklo_listener *listener) {
-    oklo_watcher_change(listener->loop, &listener->watcher, 0);
+    watch_for(listener, 0);
     oklo_timer_start(listener->loop, &listener->retry, RETRY_DELAY, on_retry);
 }
 
 static void on_retry(oklo_loop *loop, oklo_timer *timer) {
+    (void)loop;
     oklo_listener *listener = OKLO_CONTAINER_OF(timer, oklo_listener, retry);
-    if (!listener->paused && oklo_watcher_change(loop, &listener->watcher, OKLO_READABLE))
+    if (!listener->paused && watch_for(listener, OKLO_READABLE))
         back_off(listener);
 }
 
@@ -53,7 +63,9 @@ static int open_stream(oklo_listener *listener, int fd) {
 
 /* Returns whether it is worth trying for another. */
 static bool accept_one(oklo_listener *listener) {
-    int fd = oklo_socket_accept(listener->watcher.fd);
+    int fd = -EAGAIN;
+    for (size_t i = 0; i < listener->count && fd == -EAGAIN; i++)
+        fd = oklo_socket_accept(listener->watchers[listener->tries++ % listener->count].fd);
     if (fd == -EAGAIN)
         return false;
     if (fd == -ECONNABORTED || fd == -EINTR || fd == -EPROTO)
@@ -79,12 +91,22 @@ void oklo_listener_accept(oklo_listener *listener) {
 
 static void on_connection(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
     (void)loop, (void)ready;
-    oklo_listener_accept(OKLO_CONTAINER_OF(watcher, oklo_listener, watcher));
+    oklo_listener_accept(OKLO_CONTAINER_OF(watcher, oklo_listener, watchers[0]));
+}
+
+static void on_ipv4_connection(oklo_loop *loop, oklo_watcher *watcher, unsigned ready) {
+    on_connection(loop, watcher - 1, ready);
+}
+
+bool oklo_listener_has_caller(const oklo_listener *listener) {
+    struct pollfd sockets[] = {{listener->watchers[0].fd, POLLIN, 0},
+                               {listener->watchers[1].fd, POLLIN, 0}};
+    return poll(sockets, (nfds_t)listener->count, 0) > 0;
 }
 
 void oklo_listener_pause(oklo_listener *listener) {
     listener->paused = true;
-    oklo_watcher_change(listener->loop, &listener->watcher, 0);
+    watch_for(listener, 0);
 }
 
 void oklo_listener_resume(oklo_listener *listener) {
@@ -96,18 +118,12 @@ void oklo_listener_resume(oklo_listener *listener) {
 
 /* ---- Opening and closing ---- */
 
-/* A socket's file outlives its process. It is stale if nothing answers there. */
+/* A socket's file outlives its process. It is stale if nothing is bound to it. */
 static bool is_stale_path(const oklo_address *address) {
     struct stat status;
-    if (address->as.any.sa_family != AF_UNIX || lstat(address->as.local.sun_path, &status) < 0 ||
-        !S_ISSOCK(status.st_mode))
-        return false;
-    int fd = oklo_socket_open(address, SOCK_STREAM, NULL);
-    if (fd < 0)
-        return false;
-    bool refused = connect(fd, &address->as.any, address->size) < 0 && errno == ECONNREFUSED;
-    close(fd);
-    return refused;
+    return address->as.any.sa_family == AF_UNIX &&
+           lstat(address->as.local.sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+           oklo_socket_probe_path(address) == -ECONNREFUSED;
 }
 
 /* Sets our own options first, so that the user's hook can change them. */
@@ -115,8 +131,6 @@ static int configure(int fd, const oklo_address *address, void *context) {
     const oklo_listen_options *options = context;
     if (address->as.any.sa_family != AF_UNIX)
         oklo_socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (address->as.any.sa_family == AF_INET6)
-        oklo_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0); /* Systems differ in their default. */
     int error = options->share_port ? oklo_socket_share_port(fd) : 0;
     if (error || !options->socket_hook.configure)
         return error;
@@ -160,19 +174,43 @@ static bool is_consistent(const oklo_listen_options *options) {
     return !options->share_port && !options->backlog && !options->socket_hook.configure;
 }
 
-static int start(oklo_listener *listener, const oklo_listen_options *options) {
-    if (!is_consistent(options))
-        return -EINVAL;
+static int add_socket(oklo_listener *listener, const oklo_listen_options *options) {
     int fd = options->adopt ? adopt(options->fd) : listen_on(options);
     if (fd < 0)
         return fd;
-    int error = oklo_address_of_socket(&listener->address, fd);
+    int error = listener->count ? 0 : oklo_address_of_socket(&listener->address, fd);
     if (!error)
-        error = oklo_watcher_start(listener->loop, &listener->watcher, fd, OKLO_READABLE,
-                                   on_connection);
+        error =
+            oklo_watcher_start(listener->loop, &listener->watchers[listener->count], fd,
+                               OKLO_READABLE, listener->count ? on_ipv4_connection : on_connection);
     if (error && !options->adopt)
         close(fd);
+    listener->count += !error;
     return error;
+}
+
+static bool is_on_every_interface(const oklo_address *address) {
+    return address->as.any.sa_family == AF_INET6 &&
+           IN6_IS_ADDR_UNSPECIFIED(&address->as.ipv6.sin6_addr);
+}
+
+static bool takes_ipv4(const oklo_listener *listener) {
+    int only_ipv6 = 1;
+    getsockopt(oklo_listener_fd(listener), IPPROTO_IPV6, IPV6_V6ONLY, &only_ipv6,
+               &(socklen_t){sizeof only_ipv6});
+    return !only_ipv6 || listener->count > 1;
+}
+
+/* OpenBSD's IPv6 sockets never take IPv4. A hook, or the socket's maker, may have wanted that. */
+static int start(oklo_listener *listener, const oklo_listen_options *options) {
+    int error = is_consistent(options) ? add_socket(listener, options) : -EINVAL;
+    if (error || options->adopt || options->socket_hook.configure ||
+        !is_on_every_interface(&listener->address) || takes_ipv4(listener))
+        return error;
+    oklo_listen_options ipv4 = *options;
+    ipv4.host = "0.0.0.0";
+    ipv4.port = oklo_address_port(&listener->address);
+    return add_socket(listener, &ipv4);
 }
 
 int oklo_listener_open(oklo_listener **result, oklo_loop *loop, const oklo_listen_options *options,
@@ -191,14 +229,13 @@ int oklo_listener_open(oklo_listener **result, oklo_loop *loop, const oklo_liste
                                 .handler = handler,
                                 .on_accept = on_accept,
                                 .context = context};
-    int error = start(listener, options);
-    if (error) {
-        oklo_loop_free(loop, listener);
-        return error;
-    }
     oklo_resource_attach(loop, &listener->resource, &listener_type);
-    *result = listener;
-    return 0;
+    int error = start(listener, options);
+    if (error)
+        oklo_listener_close(listener);
+    else
+        *result = listener;
+    return error;
 }
 
 void oklo_listener_close(oklo_listener *listener) {
@@ -207,22 +244,21 @@ void oklo_listener_close(oklo_listener *listener) {
     listener->destroyed = listener->paused = true;
     oklo_resource_detach(&listener->resource);
     oklo_timer_stop(listener->loop, &listener->retry);
-    oklo_watcher_stop(listener->loop, &listener->watcher);
-    close(listener->watcher.fd);
+    for (size_t i = 0; i < listener->count; i++) {
+        oklo_watcher_stop(listener->loop, &listener->watchers[i]);
+        close(listener->watchers[i].fd);
+    }
     if (!listener->in_callback)
         oklo_loop_free(listener->loop, listener);
 }
 
 int oklo_listener_fd(const oklo_listener *listener) {
-    return listener->watcher.fd;
+    return listener->watchers[0].fd;
 }
 
 bool oklo_listener_covers(const oklo_listener *listener, const oklo_listen_options *options) {
     const oklo_address *address = &listener->address;
-    int only_ipv6 = 1;
-    getsockopt(listener->watcher.fd, IPPROTO_IPV6, IPV6_V6ONLY, &only_ipv6,
-               &(socklen_t){sizeof only_ipv6});
-    return !only_ipv6 && IN6_IS_ADDR_UNSPECIFIED(&address->as.ipv6.sin6_addr) && options->host &&
+    return is_on_every_interface(address) && takes_ipv4(listener) && options->host &&
            strcmp(options->host, "0.0.0.0") == 0 && options->port == oklo_address_port(address) &&
            options->transport == listener->transport && !options->socket_hook.configure;
 }

@@ -21,14 +21,19 @@
 
 #ifdef TCP_KEEPIDLE
 #define KEEPALIVE_IDLE TCP_KEEPIDLE
-#else
+#elif defined TCP_KEEPALIVE
 #define KEEPALIVE_IDLE TCP_KEEPALIVE
+#else
+#define KEEPALIVE_IDLE (-1) /* OpenBSD has only the system's setting, and refuses this. */
 #endif
 
-#ifdef FIONWRITE
-#define OUTPUT_QUEUED FIONWRITE
+#ifdef SO_NWRITE
+#define COUNT_OUTPUT(fd, count)                                                                    \
+    getsockopt(fd, SOL_SOCKET, SO_NWRITE, count, &(socklen_t){sizeof *(count)})
+#elif defined FIONWRITE
+#define COUNT_OUTPUT(fd, count) ioctl(fd, FIONWRITE, count)
 #else
-#define OUTPUT_QUEUED TIOCOUTQ
+#define COUNT_OUTPUT(fd, count) ioctl(fd, TIOCOUTQ, count) /* OpenBSD refuses it for a socket. */
 #endif
 
 static ssize_t or_errno(ssize_t result) {
@@ -50,7 +55,7 @@ void oklo_socket_keep_alive(int fd, int seconds) {
 
 bool oklo_socket_has_delivered(int fd) {
     int queued;
-    return ioctl(fd, OUTPUT_QUEUED, &queued) == 0 && !queued;
+    return COUNT_OUTPUT(fd, &queued) == 0 && !queued;
 }
 
 /* ---- Making sockets ---- */
@@ -84,8 +89,10 @@ static int new_socket(int family, int type) {
     return with_flags(socket(family, type, 0));
 }
 
+/* An accept that finds no descriptor has already taken the connection, and drops it. */
 static int accept_socket(int listener) {
-    return with_flags(accept(listener, NULL, NULL));
+    int error = oklo_socket_check_descriptors();
+    return error ? error : with_flags(accept(listener, NULL, NULL));
 }
 #else
 static int new_socket(int family, int type) {
@@ -110,12 +117,32 @@ int oklo_socket_accept(int listener) {
     return fd;
 }
 
+int oklo_socket_check_descriptors(void) {
+    int fd = new_socket(AF_INET, SOCK_STREAM);
+    if (fd >= 0)
+        close(fd);
+    return fd == -EMFILE || fd == -ENFILE ? fd : 0;
+}
+
+/* Outside Linux a stream is refused by a full queue just as by a dead socket. Every system compares
+ * the two sockets' types in between, so a datagram socket can tell which it is. */
+int oklo_socket_probe_path(const oklo_address *address) {
+    int fd = new_socket(AF_UNIX, SOCK_DGRAM);
+    if (fd < 0)
+        return fd;
+    int error = (int)or_errno(connect(fd, &address->as.any, address->size));
+    close(fd);
+    return error == -EPROTOTYPE ? 0 : error;
+}
+
 int oklo_socket_open(const oklo_address *address, int type, const oklo_socket_hook *hook) {
     int fd = new_socket(address->as.any.sa_family, type);
     if (fd < 0)
         return fd;
     if (type == SOCK_STREAM)
         oklo_socket_prepare(fd);
+    if (address->as.any.sa_family == AF_INET6)
+        oklo_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0); /* Systems differ in their default. */
     int error = hook && hook->configure ? hook->configure(fd, address, hook->context) : 0;
     if (!error)
         return fd;
@@ -243,10 +270,8 @@ ssize_t oklo_socket_send_file(int fd, int file, uint64_t offset, size_t size) {
     off_t sent = 0;
     if (SEND_FILE(fd, file, (off_t)offset, size, &sent) == 0)
         return (ssize_t)sent;
-    if ((errno == EAGAIN || errno == EINTR) && sent > 0)
+    if ((errno == EAGAIN || errno == EINTR || errno == ENOBUFS) && sent > 0)
         return (ssize_t)sent;
-    if (errno == ENOTCONN) /* The peer has gone, which send would call EPIPE. */
-        return -EPIPE;
     return errno == EOPNOTSUPP || errno == ENOTSUP || errno == EINVAL ? -ENOSYS : -errno;
 }
 #else

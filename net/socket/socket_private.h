@@ -5,6 +5,7 @@
 
 #include "../address.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <sys/types.h>
 #include <sys/uio.h>
@@ -14,6 +15,12 @@
 int oklo_socket_open(const oklo_address *address, int type, const oklo_socket_hook *hook);
 
 int oklo_socket_accept(int listener);
+
+/* -EMFILE or -ENFILE if no descriptor is free, else 0. */
+int oklo_socket_check_descriptors(void);
+
+/* 0 if a socket is bound to the Unix path, and -ECONNREFUSED if only its file is left. */
+int oklo_socket_probe_path(const oklo_address *address);
 
 /* Makes the user's socket like one from oklo_socket_open, and returns it. -EINVAL if it is not of
  * `type`. */
@@ -30,6 +37,11 @@ void oklo_socket_keep_alive(int fd, int seconds);
 
 /* `more` promises that more bytes, or the end, follow at once and may share a packet. */
 ssize_t oklo_socket_send(int fd, const struct iovec *parts, int count, bool more);
+
+/* macOS and the BSDs have two more ways for a send to say that the peer has gone. */
+static inline int oklo_socket_send_error(int error) {
+    return error == -EPROTOTYPE ? -ECONNRESET : error == -ENOTCONN ? -EPIPE : error;
+}
 
 /* Whether the peer has acknowledged all that was sent. It is false where the system cannot tell. */
 bool oklo_socket_has_delivered(int fd);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define MAX_LINGER (5 * OKLO_SECOND)
+#define STARVED_RETRY (10 * OKLO_MILLISECOND)
 
 /* A socket is reported writable only once much of its buffer is free, so a slow reader's progress
  * shows only by trying. This is how many tries there are in a write timeout. */
@@ -38,8 +39,12 @@ static void end_callbacks(oklo_stream *stream) {
 static bool handshake(oklo_stream *stream) {
     oklo_stream_buffers *buffers = stream->buffers;
     int wants = buffers->transport->handshake(buffers->session);
+    if (wants == -ENOBUFS) {
+        oklo_stream_block(stream, wants);
+        wants = OKLO_WRITABLE;
+    }
     if (wants < 0)
-        oklo_stream_end(stream, wants, false);
+        oklo_stream_end(stream, oklo_socket_send_error(wants), false);
     else
         buffers->handshake_wants = (unsigned)wants;
     buffers->blocked = wants != 0;
@@ -207,6 +212,7 @@ static void on_write_retry(oklo_loop *loop, oklo_timer *timer) {
     oklo_stream *stream = buffers->stream;
     begin_callbacks(stream);
     buffers->blocked = buffers->handshake_wants != 0;
+    buffers->starved = false;
     oklo_stream_flush(stream);
     bool overdue = oklo_loop_now(loop) - buffers->progressed_at >= write_timeout(stream);
     if (overdue && !stream->ended && !postpone(loop, stream, timer))
@@ -224,8 +230,8 @@ static OKLO_NOINLINE void update_buffers(oklo_stream *stream) {
     if (!buffers->queued && !buffers->blocked) {
         oklo_timer_stop(loop, &buffers->write_timer);
     } else if (!oklo_timer_is_running(&buffers->write_timer)) {
-        oklo_time retry_at =
-            oklo_time_add(oklo_loop_now(loop), write_timeout(stream) / WRITE_RETRIES);
+        oklo_time pause = buffers->starved ? STARVED_RETRY : write_timeout(stream) / WRITE_RETRIES;
+        oklo_time retry_at = oklo_time_add(oklo_loop_now(loop), pause);
         oklo_timer_start_at(loop, &buffers->write_timer, retry_at, on_write_retry);
     }
     if (buffers->transport && buffers->input.capacity && !oklo_stream_unread(stream)) {
@@ -268,9 +274,10 @@ static int send_end(oklo_stream *stream) {
     oklo_stream_buffers *buffers = stream->buffers;
     if (buffers && buffers->transport && !stream->cut_short) {
         int error = buffers->blocked ? -EAGAIN : buffers->transport->shutdown(buffers->session);
-        buffers->blocked = oklo_stream_would_block(error);
+        if (oklo_stream_would_block(error) && !buffers->blocked)
+            oklo_stream_block(stream, error);
         if (error)
-            return error;
+            return oklo_socket_send_error(error);
     }
     if (stream->end_guarded)
         reset_on_close(stream, false);
@@ -310,7 +317,7 @@ static OKLO_INLINE unsigned wanted_events(const oklo_stream *stream) {
     unsigned events = stream->input == OKLO_INPUT_OPEN ? OKLO_READABLE : 0;
     if (OKLO_UNLIKELY(buffers)) {
         if (buffers->handshake_wants)
-            return buffers->handshake_wants;
+            return buffers->starved ? 0 : buffers->handshake_wants;
         /* Reading on before unread input has been offered again would let it pile up. */
         if (oklo_stream_unread(stream) >= OKLO_STREAM_READ_AHEAD && !stream->closing &&
             (stream->paused || stream->redeliver))
@@ -318,7 +325,7 @@ static OKLO_INLINE unsigned wanted_events(const oklo_stream *stream) {
         if (oklo_stream_is_stalled(stream))
             events = 0;
         if (buffers->queued || buffers->blocked)
-            return events | OKLO_WRITABLE;
+            return events | (buffers->starved ? 0 : OKLO_WRITABLE);
     }
     return events | (stream->background ? OKLO_BACKGROUND : 0);
 }

@@ -199,14 +199,15 @@ static size_t bytes_sent(oklo_stream *stream, ssize_t result, size_t offered) {
         return offered;
     if (result >= 0 || oklo_stream_would_block(result)) {
         if (oklo_stream_need_buffers(stream))
-            stream->buffers->blocked = true;
+            oklo_stream_block(stream, result);
         return result > 0 && !stream->ended ? (size_t)result : 0;
     }
     /* A peer that hangs up may have said why first, so the stream lives on to read that. */
-    if (result == -EPIPE || result == -ECONNRESET)
-        oklo_stream_drop_output(stream, (int)result);
+    int error = oklo_socket_send_error((int)result);
+    if (error == -EPIPE || error == -ECONNRESET)
+        oklo_stream_drop_output(stream, error);
     else
-        oklo_stream_end(stream, (int)result, true);
+        oklo_stream_end(stream, error, true);
     return 0;
 }
 

@@ -34,6 +34,7 @@ typedef struct oklo_stream_buffers {
     size_t queue_memory; /* All that the segments take up. */
     size_t files;        /* The segments that keep a file open. */
     bool blocked;        /* The kernel has no room, so sending waits for an event. */
+    bool starved; /* It has no buffers, for which there is no event: the timer tries again. */
     oklo_timer write_timer;
     oklo_time progressed_at; /* The write timeout counts from here. */
 
@@ -201,7 +202,16 @@ static inline bool oklo_stream_puts_input_first(const oklo_stream *stream) {
 }
 
 static inline bool oklo_stream_would_block(ssize_t result) {
-    return result == -EAGAIN || result == -EINTR;
+    return result == -EAGAIN || result == -EINTR || result == -ENOBUFS;
+}
+
+/* `result` is that of a send which has left something unsent. The stream must have buffers. */
+static inline void oklo_stream_block(oklo_stream *stream, ssize_t result) {
+    oklo_stream_buffers *buffers = stream->buffers;
+    buffers->blocked = true;
+    if (result == -ENOBUFS && !buffers->starved)
+        oklo_timer_stop(stream->hub->loop, &buffers->write_timer); /* An update starts it. */
+    buffers->starved = result == -ENOBUFS;
 }
 
 static inline oklo_time oklo_stream_default_timeout(const oklo_stream *stream) {

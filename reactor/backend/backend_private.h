@@ -43,7 +43,7 @@ struct oklo_backend {
     /* Also called after a failed open. Updates that follow it fail, and touch nothing. */
     void (*close)(oklo_demultiplexer *demultiplexer);
     /* Changes the interest in `fd`. `before` is a hint: the descriptor may have been closed and its
-     * number reused since. -EPERM says that it cannot be watched because it is always ready. */
+     * number reused since. -EPERM says that it cannot be watched, as a regular file cannot. */
     int (*update)(oklo_demultiplexer *demultiplexer, int fd, unsigned before, unsigned after);
     /* Returns how many entries of `ready` it filled, or an error such as -EINTR. -ESTALE says that
      * it has had to forget every interest, and must be told them again. */

@@ -72,6 +72,10 @@ static int update_poll(oklo_demultiplexer *demultiplexer, int fd, unsigned befor
         return -EBADF;
     /* The other backends find a closed descriptor here, and so must this one. */
     int error = fcntl(fd, F_GETFD) < 0 ? -EBADF : 0;
+    int events = (after & OKLO_READABLE ? POLLIN : 0) | (after & OKLO_WRITABLE ? POLLOUT : 0);
+    struct pollfd entry = {fd, (short)events, 0};
+    if (!error && after && poll(&entry, 1, 0) > 0 && entry.revents & POLLNVAL)
+        error = -EPERM; /* A device on macOS. */
     if (error || !after) {
         forget(demultiplexer, fd);
         return error;
@@ -81,8 +85,7 @@ static int update_poll(oklo_demultiplexer *demultiplexer, int fd, unsigned befor
         return error;
     if (!state->places[fd])
         state->places[fd] = (unsigned)++demultiplexer->descriptor_count;
-    int events = (after & OKLO_READABLE ? POLLIN : 0) | (after & OKLO_WRITABLE ? POLLOUT : 0);
-    demultiplexer->descriptors[state->places[fd] - 1] = (struct pollfd){fd, (short)events, 0};
+    demultiplexer->descriptors[state->places[fd] - 1] = (struct pollfd){fd, entry.events, 0};
     return 0;
 }
 
@@ -94,9 +97,8 @@ static int wait_poll(oklo_demultiplexer *demultiplexer, int milliseconds) {
     int count = 0;
     for (size_t i = 0; i < demultiplexer->descriptor_count;) {
         struct pollfd entry = demultiplexer->descriptors[i];
-        /* The other backends drop a descriptor when it is closed. Kept, it would end every wait.
-         * One that is open is a device on macOS, which poll cannot watch: it counts as ready. */
-        if (entry.revents & POLLNVAL && fcntl(entry.fd, F_GETFD) < 0) {
+        /* The other backends drop a closed descriptor. Kept, it would end every wait. */
+        if (entry.revents & POLLNVAL) {
             forget(demultiplexer, entry.fd);
             continue;
         }

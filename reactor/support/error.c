@@ -1,6 +1,6 @@
 #include "../error.h"
 
-#include <string.h>
+#include "platform_private.h"
 
 /* The table is a switch, since an array of pointers would cost a relocation for each row. */
 #define MESSAGE(code, text)                                                                        \
@@ -66,6 +66,6 @@ const char *oklo_strerror(int error) {
         MESSAGE(OKLO_ETOO_MANY_PARTS, "Form has too many parts");
         MESSAGE(OKLO_EPREAMBLE, "Form has too much text outside its parts");
     default:
-        return strerror((int)-(unsigned)error);
+        return oklo_errno_text((int)-(unsigned)error);
     }
 }

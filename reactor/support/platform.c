@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/select.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifdef __ELF__
@@ -32,6 +35,28 @@ void oklo_memory_check(const void *address) {
 }
 #endif
 
+#if defined __APPLE__ || defined __FreeBSD__ || defined __NetBSD__ || defined __OpenBSD__
+/* Their strerror copies each message into the same buffer. */
+const char *oklo_errno_text(int number) {
+    return number >= 0 && number < sys_nerr ? sys_errlist[number] : "Unknown error";
+}
+#else
+const char *oklo_errno_text(int number) {
+    return strerror(number);
+}
+#endif
+
+bool oklo_fd_is_ready(int fd, bool to_write) {
+    if (fd >= FD_SETSIZE)
+        return true;
+    fd_set set;
+    FD_ZERO(&set);
+    FD_SET(fd, &set);
+    struct timeval no_wait = {0};
+    int count = select(fd + 1, to_write ? NULL : &set, to_write ? &set : NULL, NULL, &no_wait);
+    return count > 0 || (count < 0 && errno != EINTR);
+}
+
 int oklo_fd_set_nonblocking(int fd) {
     int flags = fcntl(fd, F_GETFL);
     return flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : 0;
@@ -42,6 +67,11 @@ int oklo_fd_set_close_on_exec(int fd) {
 }
 
 #ifdef __APPLE__
+bool oklo_fd_hides_its_end(int fd) {
+    struct stat status; /* A pipe with no name is on no device. */
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_dev;
+}
+
 int oklo_pipe_open(int fds[2]) {
     if (pipe(fds) < 0)
         return -errno;
@@ -50,6 +80,11 @@ int oklo_pipe_open(int fds[2]) {
     return 0;
 }
 #else
+bool oklo_fd_hides_its_end(int fd) {
+    (void)fd;
+    return false;
+}
+
 int oklo_pipe_open(int fds[2]) {
     return pipe2(fds, O_CLOEXEC) < 0 ? -errno : 0;
 }

@@ -13,6 +13,15 @@ bool oklo_memory_is_checked(void);
 /* Has AddressSanitizer report the address if it is freed, even if the library was built without. */
 void oklo_memory_check(const void *address);
 
+/* As strerror, but no later call changes the text. */
+const char *oklo_errno_text(int number);
+
+/* Asks select, which on macOS alone knows every kind of descriptor. True if it cannot be asked. */
+bool oklo_fd_is_ready(int fd, bool to_write);
+
+/* Whether kqueue and poll say nothing when its other end closes, as for a named FIFO on macOS. */
+bool oklo_fd_hides_its_end(int fd);
+
 int oklo_fd_set_nonblocking(int fd);
 int oklo_fd_set_close_on_exec(int fd);
 

@@ -6,8 +6,13 @@
 #include "../support/platform_private.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,6 +57,17 @@ static int open_pidfd(pid_t pid) {
 #define add_chdir(actions, directory) ENOTSUP
 #else
 #define add_chdir posix_spawn_file_actions_addchdir_np
+#endif
+
+/* macOS sets close-on-exec in a second step, so a child would get what another thread has just
+ * opened. There it gets only what is named. */
+#ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
+#define CLOSE_THE_REST POSIX_SPAWN_CLOEXEC_DEFAULT
+#define add_inherit(actions, fd)                                                                   \
+    (fcntl(fd, F_GETFD) ? 0 : posix_spawn_file_actions_addinherit_np(actions, fd))
+#else
+#define CLOSE_THE_REST 0
+#define add_inherit(actions, fd) 0
 #endif
 
 /* ---- Ending ---- */
@@ -166,7 +182,7 @@ static int open_pipe(int number, int *ours, int *theirs) {
 static int redirect(posix_spawn_file_actions_t *actions, int number, oklo_stdio stdio, int *ours,
                     int *theirs) {
     if (stdio.kind == OKLO_STDIO_INHERIT)
-        return 0;
+        return -add_inherit(actions, number);
     if (stdio.kind == OKLO_STDIO_NULL)
         return -posix_spawn_file_actions_addopen(actions, number, "/dev/null", O_RDWR, 0);
     int error = stdio.kind == OKLO_STDIO_PIPE ? open_pipe(number, ours, theirs)
@@ -174,12 +190,44 @@ static int redirect(posix_spawn_file_actions_t *actions, int number, oklo_stdio 
     return error ? error : -posix_spawn_file_actions_adddup2(actions, *theirs, number);
 }
 
+static int check_program(const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) < 0)
+        return -errno;
+    return S_ISREG(status.st_mode) ? 0 : -EACCES;
+}
+
+/* posix_spawnp cannot be left to do this. On OpenBSD it succeeds for a missing program, and on
+ * macOS it starts one whose path is relative to a new directory, and then fails. */
+static int find_program(char path[PATH_MAX], const char *name, const char *directory) {
+    char base[PATH_MAX] = "";
+    if (directory && !realpath(directory, base))
+        return -errno;
+    const char *folders = strchr(name, '/') ? "" : getenv("PATH");
+    int error = -ENOENT;
+    for (const char *folder = folders ? folders : "/bin:/usr/bin"; *name; folder++) {
+        int size = (int)strcspn(folder, ":");
+        bool from_base = directory && *(size ? folder : name) != '/';
+        int length = snprintf(path, PATH_MAX, "%s%s%.*s%s%s", from_base ? base : "",
+                              from_base ? "/" : "", size, folder, size ? "/" : "", name);
+        int found = length < PATH_MAX ? check_program(path) : -ENAMETOOLONG;
+        error = !found || error != -EACCES ? found : error;
+        folder += size;
+        if (!found || !*folder)
+            break;
+    }
+    return error;
+}
+
 static int spawn_with(oklo_child *child, const oklo_child_options *options,
                       const posix_spawn_file_actions_t *actions) {
+    char path[PATH_MAX];
     posix_spawnattr_t attributes;
-    int error = posix_spawnattr_init(&attributes);
+    int error = find_program(path, options->arguments[0], options->directory);
+    if (!error)
+        error = -posix_spawnattr_init(&attributes);
     if (error)
-        return -error;
+        return error;
     sigset_t none;
     sigset_t all;
     sigemptyset(&none);
@@ -188,10 +236,11 @@ static int spawn_with(oklo_child *child, const oklo_child_options *options,
     sigdelset(&all, SIGSTOP);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | CLOSE_THE_REST);
     char *const *environment = options->environment ? (char *const *)options->environment : environ;
-    error = posix_spawnp(&child->pid, options->arguments[0], actions, &attributes,
-                         (char *const *)options->arguments, environment);
+    error = posix_spawn(&child->pid, path, actions, &attributes, (char *const *)options->arguments,
+                        environment);
     posix_spawnattr_destroy(&attributes);
     return -error;
 }

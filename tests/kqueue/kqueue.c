@@ -6,6 +6,7 @@
  * Two departures. Linux cannot read a socket's error without clearing it, so `fflags` says
  * ECONNRESET for any. A regular file is looked at by kevent, but does not make the queue readable.
  */
+#include "habits.h"
 #include "sys/event.h"
 
 #include <errno.h>
@@ -165,6 +166,8 @@ static int apply(queue *owner, const struct kevent *change) {
     struct stat status;
     if (change->ident > INT_MAX || fstat(fd, &status) < 0)
         return EBADF;
+    if (habit_refuses_device(fd))
+        return EINVAL;
     if (make_room_for(owner, fd))
         return ENOMEM;
 
@@ -207,6 +210,8 @@ static int apply_all(queue *owner, const struct kevent *changes, int count, outp
 static void report(entry *self, int fd, uint32_t state, output *out) {
     static const uint32_t ready[FILTERS] = {EPOLLIN | EPOLLRDHUP, EPOLLOUT};
     static const uint32_t ended[FILTERS] = {EPOLLHUP | EPOLLRDHUP, EPOLLHUP};
+    if (state == EPOLLHUP && habit_hides_end(fd))
+        return;
     if (S_ISFIFO(self->mode) && state & EPOLLERR)
         state = EPOLLHUP;
     self->first_filter ^= 1;

@@ -1,4 +1,5 @@
 /* crawl --input: the forms that a list takes, and how its URLs share the fetches. */
+#include "../support/kernel.h"
 #include "../support/programs/program_site.h"
 
 #include <fcntl.h>
@@ -84,6 +85,7 @@ TEST_EACH(utf16_is_named_once, 0, COUNT(wide)) {
 END_TEST
 
 TEST(a_list_that_is_empty_missing_or_a_folder) {
+    test_imitate("folder-reads");
     ck_assert_int_eq(test_program_run(&crawl, COMMAND("crawl", "--input", "/dev/null")), 0);
     ck_assert_int_eq(test_program_run(&crawl, COMMAND("crawl", "--input", "/dev/null/list")), 1);
     ck_assert_str_eq(crawl.err.text, test_format("crawl: /dev/null/list: %s\n", strerror(ENOTDIR)));

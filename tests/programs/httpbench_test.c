@@ -1,4 +1,5 @@
 #include "../../bench/httpbench/latency.h"
+#include "../support/kernel.h"
 #include "../support/programs/program_site.h"
 
 #include <stdlib.h>
@@ -28,6 +29,13 @@ TEST(it_serves_itself_and_the_figures_agree) {
     double in_flight = figure("avg_ms") * figure("requests_per_second") / 1000;
     ck_assert(in_flight > 1 && in_flight < 7.1);
     ck_assert_str_eq(bench.err.text, "");
+}
+END_TEST
+
+TEST(it_opens_more_sockets_than_a_listeners_queue_holds) {
+    test_imitate("full-queue-resets");
+    ck_assert_int_eq(RUN("--json", "--requests", "3000", "--sockets", "450"), 0);
+    ck_assert(figure("requests") == 3000 && figure("errors") == 0);
 }
 END_TEST
 

@@ -3,6 +3,7 @@
 #include "test.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -45,4 +46,8 @@ void test_in_fork(bool (*body)(void)) {
     int status;
     ck_assert_int_eq(waitpid(pid, &status, 0), pid);
     ck_assert_int_eq(status, 0);
+}
+
+void test_imitate(const char *habits) {
+    assert_ok(setenv("OKLO_HABITS", habits, 1));
 }

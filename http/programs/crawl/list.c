@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 64 * 1024 };
@@ -165,7 +166,10 @@ int list_open(url_list *list, oklo_loop *loop, const char *path, list_callback *
     int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    int error = oklo_watcher_start(loop, &list->watcher, fd, OKLO_READABLE, on_readable);
+    struct stat status; /* NetBSD would let a folder be read. */
+    int error = fstat(fd, &status) == 0 && S_ISDIR(status.st_mode)
+                    ? -EISDIR
+                    : oklo_watcher_start(loop, &list->watcher, fd, OKLO_READABLE, on_readable);
     if (error) {
         close(fd);
         return error;
