@@ -27,6 +27,10 @@ typedef struct oklo_http_admin_options {
     /* Decides between 200 and 503 at /health. Default: 200. */
     bool (*is_healthy)(void *context);
     void *context;
+
+    const char *program; /* Its name, for the page's title. It must outlive the server. */
+    /* As `write_traces`, for /traces.json?id=ID. Without it, that is answered with 501. */
+    void (*write_trace)(oklo_json *json, void *traces, uint64_t id_high, uint64_t id_low);
 } oklo_http_admin_options;
 
 /* `stats` is the registry of the server's loop; the figures are those of its whole group. The

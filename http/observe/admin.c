@@ -2,9 +2,14 @@
 
 #include "../../net/service/report.h"
 #include "../../net/service/source_private.h"
+#include "../../net/service/span_private.h"
 #include "../../net/text/text_private.h"
 #include "../../reactor/support/compiler_private.h"
+#include "../escape.h"
 #include "../server/extension_private.h"
+
+#include <time.h>
+#include <unistd.h>
 
 enum { PREFIX_SIZE = 128, MAX_PATH_SIZE = 32 };
 
@@ -22,6 +27,7 @@ static const char policy[] =
 typedef struct admin {
     oklo_stats *stats;
     oklo_http_admin_options options;
+    double started; /* In seconds since 1970. */
 } admin;
 
 /* ---- Who may ask ---- */
@@ -109,45 +115,74 @@ static void get_metrics(oklo_http_request *request, void *context) {
     send_buffer(request, "text/plain; version=0.0.4; charset=utf-8", &buffer, error);
 }
 
-static void send_json(oklo_http_request *request, void (*write)(oklo_json *json, void *context),
-                      void *context) {
-    oklo_buffer buffer = {0};
-    oklo_json json = {.loop = request->loop, .buffer = &buffer};
-    write(&json, context);
-    send_buffer(request, "application/json", &buffer,
-                json.depth && !json.error ? -EINVAL : json.error);
+static void send_json(oklo_http_request *request, const oklo_json *json) {
+    send_buffer(request, "application/json", json->buffer,
+                json->depth && !json->error ? -EINVAL : json->error);
 }
 
-static void write_stats(oklo_json *json, void *stats) {
-    oklo_snapshot snapshot;
-    json->error = oklo_snapshot_take(&snapshot, stats);
-    oklo_snapshot_write_json(&snapshot, json);
-    oklo_snapshot_free(&snapshot);
-}
-
-static void write_no_traces(oklo_json *json, void *traces) {
-    (void)traces;
-    oklo_json_raw(json, NULL, oklo_slice_of("[]"));
+static bool is_healthy(const admin *self) {
+    return !self->options.is_healthy || self->options.is_healthy(self->options.context);
 }
 
 static void get_stats(oklo_http_request *request, void *context) {
     const admin *self = context;
-    if (admit(request, self))
-        send_json(request, write_stats, self->stats);
+    if (!admit(request, self))
+        return;
+    oklo_snapshot snapshot;
+    oklo_json json = {.loop = request->loop, .buffer = &(oklo_buffer){0}};
+    json.error = oklo_snapshot_take(&snapshot, self->stats);
+    oklo_json_open(&json, NULL, '{');
+    oklo_json_string(&json, "program", oklo_slice_of(OKLO_OR_DEFAULT(self->options.program, "")));
+    oklo_json_number(&json, "pid", getpid());
+    oklo_json_number(&json, "started", self->started);
+    oklo_json_bool(&json, "healthy", is_healthy(self));
+    oklo_snapshot_write_members(&snapshot, &json);
+    oklo_json_close(&json, '}');
+    oklo_snapshot_free(&snapshot);
+    send_json(request, &json);
+}
+
+/* Errors: -ENOENT if the query has none; any other if it is malformed. */
+static int read_trace_id(oklo_slice query, oklo_trace_ids *ids) {
+    char text[2 * OKLO_ID_DIGITS + 1];
+    ssize_t size = oklo_http_form_get(query, "id", text, sizeof text);
+    if (size < 0)
+        return (int)size;
+    bool has_high = (size_t)size == sizeof text - 1 && oklo_read_id(text, &ids->trace_high);
+    return (has_high || size == OKLO_ID_DIGITS) &&
+                   oklo_read_id(text + size - OKLO_ID_DIGITS, &ids->trace_low)
+               ? 0
+               : -EINVAL;
 }
 
 static void get_traces(oklo_http_request *request, void *context) {
-    const admin *self = context;
-    if (admit(request, self))
-        send_json(request, OKLO_OR_DEFAULT(self->options.write_traces, write_no_traces),
-                  self->options.traces);
+    const oklo_http_admin_options *options = &((admin *)context)->options;
+    if (!admit(request, context))
+        return;
+    oklo_trace_ids ids = {0};
+    int error = read_trace_id(request->head->query, &ids);
+    if (error && error != -ENOENT) {
+        oklo_http_respond_text(request, 400,
+                               "An id is 16 or 32 hexadecimal digits, in lower case.\n");
+        return;
+    }
+    if (!error && options->write_traces && !options->write_trace) {
+        oklo_http_respond_text(request, 501, "This takes the `write_trace` option.\n");
+        return;
+    }
+    oklo_json json = {.loop = request->loop, .buffer = &(oklo_buffer){0}};
+    if (!options->write_traces)
+        oklo_json_raw(&json, NULL, oklo_slice_of("[]"));
+    else if (error)
+        options->write_traces(&json, options->traces);
+    else
+        options->write_trace(&json, options->traces, ids.trace_high, ids.trace_low);
+    send_json(request, &json);
 }
 
 static void get_health(oklo_http_request *request, void *context) {
-    const oklo_http_admin_options *options = &((admin *)context)->options;
-    bool is_healthy = !options->is_healthy || options->is_healthy(options->context);
     oklo_http_add_field(request, "Cache-Control", "no-store");
-    oklo_http_respond_text(request, is_healthy ? 200 : 503, NULL);
+    oklo_http_respond_text(request, is_healthy(context) ? 200 : 503, NULL);
 }
 
 static void switch_collection(oklo_http_request *request, const admin *self, bool on) {
@@ -200,7 +235,10 @@ int oklo_http_route_admin(oklo_http_server *server, oklo_stats *stats,
     admin *self = oklo_loop_allocate(oklo_http_server_loop(server), sizeof *self);
     if (!self)
         return -ENOMEM;
-    *self = (admin){oklo_stats_hold(stats), options ? *options : (oklo_http_admin_options){0}};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    *self = (admin){oklo_stats_hold(stats), options ? *options : (oklo_http_admin_options){0},
+                    (double)now.tv_sec + (double)now.tv_nsec / OKLO_SECOND};
     int error = 0;
     for (size_t i = 0; !error && i < OKLO_COUNT(endpoints) - !prefix.size; i++) {
         char pattern[PREFIX_SIZE + MAX_PATH_SIZE];

@@ -20,6 +20,7 @@ typedef struct request_kind {
 typedef struct server_meter {
     oklo_source source;
     oklo_http_observer observer;
+    const oklo_http_server *server; /* NULL once it is being freed. */
     uint64_t pending, received, sent;
     oklo_listener_meter *connections;
     oklo_series *failures[OKLO_CAUSES];
@@ -45,6 +46,14 @@ static const oklo_metric pending = {.name = "oklo_http_requests_pending",
 static const oklo_metric bytes = {.name = "oklo_http_body_bytes_total",
                                   .help = "Bytes in the bodies of requests that are over.",
                                   .labels = {"server", "direction"}};
+static const oklo_metric draining = {
+    .name = "oklo_http_draining",
+    .help = "Loops on which the server is finishing its last requests.",
+    .kind = OKLO_GAUGE,
+    .labels = {"server"}};
+
+/* It takes the place of a status that would pass for success. */
+enum { CUT = 1 };
 
 static server_meter *meter_of(oklo_http_observer *observer) {
     return OKLO_CONTAINER_OF(observer, server_meter, observer);
@@ -61,21 +70,25 @@ static void record(server_meter *meter, const oklo_http_request *request,
 
 /* A kind is remembered only if it has a series of its own, unlike the statuses that share "5xx".
  * So the registry's limit on series bounds the kinds too. */
-static void record_new_kind(server_meter *meter, const oklo_http_request *request, uint64_t hash) {
+static void record_new_kind(server_meter *meter, const oklo_http_request *request, int status,
+                            uint64_t hash) {
     oklo_stats *stats = meter->source.stats;
     char code[OKLO_NUMBER_SIZE] = {0};
-    oklo_put_number(code, (uint64_t)request->status, 10);
-    if (!oklo_http_reason(request->status)[0])
+    oklo_put_number(code, (uint64_t)status, 10);
+    bool is_class = status > CUT && !oklo_http_reason(status)[0];
+    if (is_class)
         code[1] = code[2] = 'x';
     unsigned method = oklo_http_method_index(request->head->method);
     const char *labels[] = {meter->source.name, OKLO_OR_DEFAULT(request->route, "none"),
                             oklo_http_method_name(method, "other"),
-                            request->status ? code : "none"};
+                            status == CUT ? "cut"
+                            : status      ? code
+                                          : "none"};
     request_kind kind = {.route = request->route};
     oklo_stats_find(&kind.requests, stats, &requests, labels);
     oklo_stats_find(&kind.duration, stats, &duration, labels);
     record(meter, request, &kind);
-    if (!kind.requests || !kind.duration || (request->status && code[1] == 'x'))
+    if (!kind.requests || !kind.duration || is_class)
         return;
     request_kind *kept = oklo_loop_allocate(meter->source.loop, sizeof *kept);
     if (kept)
@@ -85,8 +98,8 @@ static void record_new_kind(server_meter *meter, const oklo_http_request *reques
 }
 
 /* The hash has the method and the status whole in its top half, so only the route is compared. */
-static void record_by_kind(server_meter *meter, const oklo_http_request *request) {
-    uint64_t key = oklo_http_method_index(request->head->method) << 16 | (unsigned)request->status;
+static void record_by_kind(server_meter *meter, const oklo_http_request *request, int status) {
+    uint64_t key = oklo_http_method_index(request->head->method) << 16 | (unsigned)status;
     uint64_t hash = key << 32 | ((uintptr_t)request->route + key) * 0x9e3779b97f4a7c15U >> 32;
     OKLO_TABLE_EACH (entry, &meter->kinds, hash) {
         const request_kind *kind = OKLO_CONTAINER_OF(entry, request_kind, entry);
@@ -95,12 +108,19 @@ static void record_by_kind(server_meter *meter, const oklo_http_request *request
             return;
         }
     }
-    record_new_kind(meter, request, hash);
+    record_new_kind(meter, request, status, hash);
 }
 
 static void on_request(oklo_http_observer *observer, oklo_http_request *request) {
     (void)request;
     meter_of(observer)->pending++;
+}
+
+/* A client that leaves or stalls is no error of the server's. */
+static bool is_clients_doing(int error) {
+    return error == OKLO_ECLOSED || error == OKLO_ETRUNCATED || error == -ECONNRESET ||
+           error == -EPIPE || error == -ETIMEDOUT || error == OKLO_EREAD_TIMEOUT ||
+           error == OKLO_EWRITE_TIMEOUT;
 }
 
 static void on_complete(oklo_http_observer *observer, const oklo_http_request *request, int error) {
@@ -110,9 +130,13 @@ static void on_complete(oklo_http_observer *observer, const oklo_http_request *r
         return;
     meter->received += request->bytes_received;
     meter->sent += request->bytes_sent;
-    if (OKLO_UNLIKELY(error))
+    int status = request->status;
+    if (OKLO_UNLIKELY(error)) {
         oklo_source_count(&meter->source, meter->failures, &failures, error);
-    record_by_kind(meter, request);
+        if (status && status < 400 && !is_clients_doing(error))
+            status = CUT;
+    }
+    record_by_kind(meter, request, status);
 }
 
 static void on_open(oklo_http_observer *observer, const oklo_http_connection *connection) {
@@ -130,6 +154,8 @@ static void on_close(oklo_http_observer *observer, const oklo_http_connection *c
 static void tally(oklo_source *source, oklo_tallies *tallies) {
     const server_meter *meter = OKLO_CONTAINER_OF(source, server_meter, source);
     oklo_tallies_add(tallies, &pending, NULL, meter->pending);
+    oklo_tallies_add(tallies, &draining, NULL,
+                     meter->server && oklo_server_is_draining(meter->server));
     oklo_tallies_add(tallies, &bytes, "received", meter->received);
     oklo_tallies_add(tallies, &bytes, "sent", meter->sent);
 }
@@ -145,6 +171,7 @@ static void free_meter(oklo_loop *loop, oklo_http_observer *observer) {
     oklo_table_free(loop, &meter->kinds);
     if (!oklo_loop_is_closing(loop)) /* The teardown frees it, and may have already. */
         oklo_listener_meter_destroy(meter->connections);
+    meter->server = NULL;
     oklo_source_stop(&meter->source);
     oklo_loop_free(loop, meter);
 }
@@ -157,6 +184,7 @@ int oklo_http_server_add_stats(oklo_http_server *server, oklo_stats *stats, cons
         oklo_loop_free(loop, meter);
         return error;
     }
+    meter->server = server;
     oklo_source_start(&meter->source, stats, name, tally);
     meter->observer = (oklo_http_observer){on_open, on_request, on_complete, on_close};
     return oklo_server_add_observer(server, &meter->observer, free_meter);

@@ -31,6 +31,8 @@ typedef void oklo_observer_destructor(oklo_loop *loop, oklo_http_observer *obser
 int oklo_server_add_observer(oklo_http_server *server, oklo_http_observer *observer,
                              oklo_observer_destructor *destroy);
 
+bool oklo_server_is_draining(const oklo_http_server *server);
+
 /* The connection, or NULL once the exchange has left it. */
 oklo_stream *oklo_request_stream(const oklo_http_request *request);
 

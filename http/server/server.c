@@ -222,6 +222,10 @@ const oklo_address *oklo_http_server_address(const oklo_http_server *server) {
     return &server->connections.address;
 }
 
+bool oklo_server_is_draining(const oklo_http_server *server) {
+    return oklo_connections_are_closing(&server->connections);
+}
+
 oklo_loop *oklo_http_server_loop(const oklo_http_server *server) {
     return server->loop;
 }

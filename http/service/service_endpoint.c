@@ -177,6 +177,8 @@ static void on_body(oklo_http_fetch *fetch, oklo_slice piece, void *context) {
 static void end_download(endpoint_call *call, const oklo_http_response *response, int error) {
     oklo_loop *loop = call->service->loop;
     oklo_http_message *holder = NULL;
+    if (!call->upload_failed)
+        oklo_service_fail_late(call->service, error);
     if (!error && response->trailers.count)
         error = oklo_http_message_create_reply(&holder, loop, 0);
     if (holder)

@@ -230,6 +230,7 @@ int oklo_balancer_add(oklo_service *balancer, oklo_service *endpoint) {
         ((meter *)endpoint->state)->decay = (double)state->options.decay;
     balancer->protocol = oklo_service_protocol(endpoint);
     balancer->keeps_order = endpoint->keeps_order && !state->count; /* Several keep none. */
+    endpoint->outer = balancer; /* The balancer outlasts its meters. */
     meters[state->count++] = endpoint;
     return 0;
 }

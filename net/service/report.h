@@ -21,6 +21,7 @@ typedef struct oklo_snapshot {
     bool collecting;
     size_t count;
     oklo_figure *figures; /* In order of name, then of labels. */
+    oklo_time date;       /* `taken_at`, counted from 1970. */
 } oklo_snapshot;
 
 /* Call it on the registry's own thread. The group's other loops go on meanwhile, and what they

@@ -44,6 +44,7 @@ int oklo_service_wrap(oklo_service **service, const oklo_service_type *type) {
     if (error)
         return error;
     filter->inner = inner;
+    inner->outer = filter;
     filter->name = inner->name;
     filter->keeps_order = inner->keeps_order;
     *service = filter;
@@ -58,6 +59,8 @@ oklo_service *oklo_service_hold(oklo_service *service) {
 void oklo_service_close(oklo_service *service) {
     while (service && --block_of(service)->holders == 0) {
         oklo_service *inner = service->inner;
+        if (inner && inner->outer == service)
+            inner->outer = NULL;
         if (service->type->close)
             service->type->close(service);
         free_service(&block_of(service)->resource);
@@ -145,4 +148,12 @@ bool oklo_service_has_failed(const oklo_service *service, const oklo_result *res
         return protocol->is_failure && protocol->is_failure(result->value);
     return !result->by_caller && !result->stale && !is_the_callers_doing(result) &&
            !(protocol->is_bad_request && protocol->is_bad_request(result));
+}
+
+void oklo_service_fail_late(oklo_service *service, int error) {
+    if (!error || !oklo_service_has_failed(service, &(oklo_result){.error = error}))
+        return;
+    while ((service = service->outer))
+        if (service->type->on_late_failure)
+            service->type->on_late_failure(service, error);
 }

@@ -75,6 +75,8 @@ typedef struct oklo_service_type {
     /* Optional: passes its own figures to oklo_tallies_add, for a statistics filter outside it. */
     void (*tally)(const oklo_service *service, oklo_tallies *tallies);
     size_t state_size;
+    /* Optional: hears of oklo_service_fail_late from a service inside it. */
+    void (*on_late_failure)(oklo_service *service, int error);
 } oklo_service_type;
 
 struct oklo_service {
@@ -88,6 +90,7 @@ struct oklo_service {
     /* Calls take effect in the order made, as in a pipeline. A filter inherits it. */
     bool keeps_order;
     size_t calls_awaiting_caller; /* Kept by oklo_service_await_caller. */
+    oklo_service *outer;          /* The filter that last wrapped it, or its balancer, or NULL. */
 };
 
 /* `type` must outlive the service. Errors: -ENOMEM, -ECANCELED during teardown. */
@@ -106,6 +109,10 @@ const oklo_protocol *oklo_service_protocol(const oklo_service *service);
 
 /* A future that has failed without the request going anywhere, so that it can be retried. */
 oklo_future *oklo_service_refuse(oklo_service *service, int error);
+
+/* Tells the filters outside it that a call which had succeeded has failed after all, as when a
+ * streamed reply is cut. An error that would not count against the service is ignored. */
+void oklo_service_fail_late(oklo_service *service, int error);
 
 /* Whether the context's deadline has passed, so that the call should be refused. */
 static inline bool oklo_service_is_late(const oklo_service *service, const oklo_context *context) {

@@ -5,11 +5,14 @@
 #define OKLO_NET_SERVICE_SOURCE_PRIVATE_H
 
 #include "../buffer.h"
-#include "stats.h"
+#include "report.h"
 
 /* Keeps a registry's memory, even if it is destroyed, until one more release. */
 oklo_stats *oklo_stats_hold(oklo_stats *stats);
 void oklo_stats_release(oklo_stats *stats);
+
+/* As oklo_snapshot_write_json, but into an object that is open. */
+void oklo_snapshot_write_members(const oklo_snapshot *snapshot, oklo_json *json);
 
 typedef struct oklo_source oklo_source;
 
@@ -40,6 +43,8 @@ void oklo_source_record(oklo_source *source, oklo_series **series, const oklo_me
 
 /* The causes are a fixed set of label values: success, and each kind of failure. */
 enum { OKLO_CAUSES = 13 };
+size_t oklo_cause_of(int error); /* Success is 0. */
+const char *oklo_cause_name(size_t cause);
 
 /* Adds one to the counter for the cause of `error`, which may be 0. */
 void oklo_source_count(oklo_source *source, oklo_series *series[OKLO_CAUSES],

@@ -27,6 +27,9 @@ typedef struct oklo_metric {
     oklo_metric_kind kind;
     bool is_time; /* Values are nanoseconds, and are shown as seconds. */
     const char *labels[OKLO_MOST_LABELS];
+    /* For a gauge: its value is a moment on the loop's clock, or 0 for none. It is shown as seconds
+     * since 1970, and of several loops' the latest stands. */
+    bool is_moment;
 } oklo_metric;
 
 /* A metric with one set of values for its labels. */

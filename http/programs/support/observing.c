@@ -4,6 +4,7 @@
 #include <oklo/http/admin.h>
 #include <oklo/http/stats.h>
 #include <oklo/http/url.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -48,6 +49,7 @@ void check_observing(const command_line *line, observing_settings *chosen) {
 
 static oklo_stats_group all_loops = OKLO_STATS_GROUP;
 static oklo_trace_ring *ring;
+static atomic_size_t running_loops;
 
 static void report_counts(oklo_loop *loop, oklo_task *task) {
     (void)loop;
@@ -110,14 +112,23 @@ int open_admin(observers *self, bool (*is_healthy)(void *context), void *context
     oklo_http_admin_options options = {.write_traces = oklo_trace_ring_write_json,
                                        .traces = ring,
                                        .is_healthy = is_healthy,
-                                       .context = context};
+                                       .context = context,
+                                       .program = self->chosen->program,
+                                       .write_trace = oklo_trace_ring_write_trace};
     int error = oklo_http_server_create(&self->admin, self->loop, &on_loopback);
     return error ? error : oklo_http_route_admin(self->admin, self->stats, &options);
 }
 
-void close_admin(const observers *self) {
+static void close_admin_if_last(oklo_loop *loop, oklo_timer *timer) {
+    if (running_loops > 1)
+        oklo_timer_start(loop, timer, 20 * OKLO_MILLISECOND, close_admin_if_last);
+    else
+        oklo_http_server_close(OKLO_CONTAINER_OF(timer, observers, closing)->admin, 0, NULL, NULL);
+}
+
+void close_admin(observers *self) {
     if (self->admin)
-        oklo_http_server_close(self->admin, 0, NULL, NULL);
+        close_admin_if_last(self->loop, &self->closing);
 }
 
 void announce(const observers *self, const oklo_http_server *server) {
@@ -129,7 +140,9 @@ void announce(const observers *self, const oklo_http_server *server) {
 }
 
 int run_and_flush(const observers *self) {
+    running_loops++;
     int error = oklo_loop_run(self->loop);
+    running_loops--;
     if (error || !self->zipkin)
         return error;
     oklo_zipkin_flush(self->zipkin);

@@ -43,6 +43,7 @@ typedef struct observers {
     oklo_series *sent, *dropped;
     oklo_zipkin_counts reported;
     oklo_task probe;
+    oklo_timer closing;
 } observers;
 
 /* Observes the loop and its server. Call it for every loop before any runs. They share one report
@@ -50,9 +51,10 @@ typedef struct observers {
 int start_observing(observers *self, oklo_loop *loop, oklo_http_server *server,
                     const observing_settings *chosen);
 
-/* For one of the loops. Without --admin-port these do nothing. */
+/* For one of the loops. Without --admin-port these do nothing. Closing waits until the other
+ * loops have ended, so that the port answers through the whole of a drain. */
 int open_admin(observers *self, bool (*is_healthy)(void *context), void *context);
-void close_admin(const observers *self);
+void close_admin(observers *self);
 
 /* Says on stdout where the server listens, and the admin port if there is one. */
 void announce(const observers *self, const oklo_http_server *server);

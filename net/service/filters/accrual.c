@@ -97,7 +97,19 @@ static void tally_removals(const oklo_service *service, oklo_tallies *tallies) {
                                      .help = "Loops on which it is dead, or due a trial.",
                                      .kind = OKLO_GAUGE,
                                      .labels = {"service"}};
+    static const oklo_metric failures = {
+        .name = "oklo_accrual_failures",
+        .help = "Failures in a row, up to the number that makes it dead.",
+        .kind = OKLO_GAUGE,
+        .labels = {"service"}};
+    static const oklo_metric trial = {.name = "oklo_accrual_trial_timestamp_seconds",
+                                      .help = "While it is dead, when its next trial is due.",
+                                      .kind = OKLO_GAUGE,
+                                      .labels = {"service"},
+                                      .is_moment = true};
     const accrual_filter *filter = service->state;
+    oklo_tallies_add(tallies, &failures, NULL, filter->failures);
+    oklo_tallies_add(tallies, &trial, NULL, is_dead(filter) ? filter->dead_until : 0);
     oklo_tallies_add(tallies, &removals, NULL, filter->removals);
     oklo_tallies_add(tallies, &revivals, NULL, filter->removals - is_dead(filter));
     oklo_tallies_add(tallies, &dead, NULL, is_dead(filter));

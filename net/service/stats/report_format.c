@@ -3,11 +3,18 @@
 
 #include "../../../reactor/support/compiler_private.h"
 #include "../../text.h"
+#include "../source_private.h"
 
 static const char *const kinds[] = {"counter", "gauge", "histogram"};
 
 static double as_shown(const oklo_figure *figure, double value) {
     return figure->series.metric->is_time ? value / (double)OKLO_SECOND : value;
+}
+
+static double value_of(const oklo_snapshot *snapshot, const oklo_figure *figure) {
+    if (!figure->series.metric->is_moment || !figure->value)
+        return as_shown(figure, (double)figure->value);
+    return (double)(snapshot->date + (oklo_time)figure->value - snapshot->taken_at) / OKLO_SECOND;
 }
 
 static bool begins_metric(const oklo_snapshot *snapshot, size_t index) {
@@ -86,7 +93,7 @@ int oklo_snapshot_write_prometheus(const oklo_snapshot *snapshot, oklo_buffer *b
         if (figure->histogram)
             put_histogram(&out, figure);
         else
-            put_sample(&out, &figure->series, "", NULL, as_shown(figure, (double)figure->value));
+            put_sample(&out, &figure->series, "", NULL, value_of(snapshot, figure));
     }
     return out.error;
 }
@@ -118,7 +125,8 @@ static void write_histogram(oklo_json *json, const oklo_figure *figure) {
     oklo_json_close(json, ']');
 }
 
-static void write_figure(oklo_json *json, const oklo_figure *figure) {
+static void write_figure(oklo_json *json, const oklo_snapshot *snapshot,
+                         const oklo_figure *figure) {
     const oklo_metric *metric = figure->series.metric;
     oklo_json_open(json, NULL, '{');
     oklo_json_string(json, "name", oklo_slice_of(metric->name));
@@ -130,17 +138,22 @@ static void write_figure(oklo_json *json, const oklo_figure *figure) {
     if (figure->histogram)
         write_histogram(json, figure);
     else
-        oklo_json_number(json, "value", as_shown(figure, (double)figure->value));
+        oklo_json_number(json, "value", value_of(snapshot, figure));
     oklo_json_close(json, '}');
 }
 
-void oklo_snapshot_write_json(const oklo_snapshot *snapshot, oklo_json *json) {
-    oklo_json_open(json, NULL, '{');
+void oklo_snapshot_write_members(const oklo_snapshot *snapshot, oklo_json *json) {
+    oklo_json_number(json, "time", (double)snapshot->date / (double)OKLO_SECOND);
     oklo_json_number(json, "clock", (double)snapshot->taken_at / (double)OKLO_SECOND);
     oklo_json_bool(json, "collecting", snapshot->collecting);
     oklo_json_open(json, "series", '[');
     for (size_t i = 0; i < snapshot->count; i++)
-        write_figure(json, &snapshot->figures[i]);
+        write_figure(json, snapshot, &snapshot->figures[i]);
     oklo_json_close(json, ']');
+}
+
+void oklo_snapshot_write_json(const oklo_snapshot *snapshot, oklo_json *json) {
+    oklo_json_open(json, NULL, '{');
+    oklo_snapshot_write_members(snapshot, json);
     oklo_json_close(json, '}');
 }

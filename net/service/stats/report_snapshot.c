@@ -4,6 +4,7 @@
 #include "stats_private.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 static int compare_series(const oklo_series *a, const oklo_series *b) {
     int order = strcmp(a->metric->name, b->metric->name);
@@ -28,7 +29,10 @@ static int list_cells(oklo_loop *loop, oklo_buffer *list, const oklo_stats_group
 /* The count comes from the buckets, so that the two agree whatever is being recorded. */
 static void add_cell(oklo_figure *figure, const oklo_series_cell *cell) {
     oklo_histogram *histogram = figure->histogram;
-    figure->value = (int64_t)((uint64_t)figure->value + OKLO_READ(cell->value));
+    uint64_t others = (uint64_t)figure->value;
+    uint64_t own = OKLO_READ(cell->value);
+    figure->value =
+        (int64_t)(cell->series.metric->is_moment ? OKLO_MAX(others, own) : others + own);
     if (!histogram)
         return;
     histogram->sum += OKLO_READ(cell->sum);
@@ -76,9 +80,13 @@ int oklo_snapshot_take(oklo_snapshot *snapshot, oklo_stats *stats) {
     oklo_loop *loop = stats->loop;
     if (!oklo_loop_is_closing(loop)) /* What probes look at may be gone by then. */
         oklo_stats_run_probes(stats);
-    *snapshot = (oklo_snapshot){.loop = loop,
-                                .taken_at = oklo_loop_peek_clock(loop),
-                                .collecting = oklo_stats_is_on(stats)};
+    struct timespec date;
+    clock_gettime(CLOCK_REALTIME, &date);
+    *snapshot =
+        (oklo_snapshot){.loop = loop,
+                        .date = (oklo_time)date.tv_sec * OKLO_SECOND + (oklo_time)date.tv_nsec,
+                        .taken_at = oklo_loop_peek_clock(loop),
+                        .collecting = oklo_stats_is_on(stats)};
     oklo_buffer list = {0};
     pthread_mutex_lock(&stats->group->lock);
     int error = list_cells(loop, &list, stats->group);

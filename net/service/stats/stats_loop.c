@@ -8,6 +8,10 @@ static const oklo_metric loops = {
 static const oklo_metric collecting = {.name = "oklo_stats_collecting",
                                        .help = "Loops on which collection is switched on.",
                                        .kind = OKLO_GAUGE};
+static const oklo_metric collecting_since = {.name = "oklo_stats_collecting_timestamp_seconds",
+                                             .help = "When collection was last switched on.",
+                                             .kind = OKLO_GAUGE,
+                                             .is_moment = true};
 static const oklo_metric busy = {.name = "oklo_loop_busy_seconds_total",
                                  .help = "Time that loops have spent on anything but waiting.",
                                  .is_time = true};
@@ -43,6 +47,9 @@ static void probe(oklo_loop *loop, oklo_task *task) {
     oklo_loop_meter *meter = &stats->meter;
     bool on = oklo_stats_is_on(stats);
     oklo_stats_set(stats, meter->collecting, on);
+    if (on && !meter->is_on)
+        oklo_stats_set(stats, meter->collecting_since, (int64_t)oklo_loop_peek_clock(loop));
+    meter->is_on = on;
     if (meter->busy)
         oklo_stats_record(stats, meter->busy_total, (int64_t)meter->busy);
     meter->busy = 0;
@@ -65,6 +72,7 @@ int oklo_loop_meter_start(oklo_stats *stats) {
     oklo_series *loop_count;
     if (oklo_stats_find(&loop_count, stats, &loops, NULL) ||
         oklo_stats_find(&meter->collecting, stats, &collecting, NULL) ||
+        oklo_stats_find(&meter->collecting_since, stats, &collecting_since, NULL) ||
         oklo_stats_find(&meter->busy_total, stats, &busy, NULL) ||
         oklo_stats_find(&meter->turns, stats, &turns, NULL) ||
         oklo_stats_find(&meter->lag, stats, &lag, NULL))

@@ -43,9 +43,10 @@ typedef struct oklo_series_cell {
 typedef struct oklo_loop_meter {
     oklo_timer tick;
     oklo_time busy;
+    bool is_on;    /* As the last probe found the switch. */
     bool has_turn; /* The last turn began with the hook in place, so its length counts. */
     oklo_task after_wait, probe;
-    oklo_series *turns, *lag, *busy_total, *collecting;
+    oklo_series *turns, *lag, *busy_total, *collecting, *collecting_since;
 } oklo_loop_meter;
 
 struct oklo_stats {

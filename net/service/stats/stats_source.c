@@ -34,7 +34,8 @@ static void add_tally(oklo_tallies *tallies, const oklo_metric *metric, const ch
     series_share *share;
     for (size_t i = 0; (share = share_at(source, i)); i++) {
         if (share->metric == metric && share->label == label) {
-            share->tallied += value;
+            share->tallied =
+                metric->is_moment ? OKLO_MAX(share->tallied, value) : share->tallied + value;
             return;
         }
     }
@@ -43,17 +44,26 @@ static void add_tally(oklo_tallies *tallies, const oklo_metric *metric, const ch
         oklo_stats_record(source->stats, NULL, 1);
 }
 
-/* Records how far each total and level has moved. The last time, every level falls to 0. */
+/* Totals and levels add up with other sources' shares. A moment replaces what is there. */
+static void record_share(oklo_source *source, series_share *share, uint64_t value) {
+    if (!share->series)
+        find(source, &share->series, share->metric, share->label);
+    if (share->metric->is_moment)
+        oklo_stats_set(source->stats, share->series, (int64_t)value);
+    else
+        oklo_stats_record(source->stats, share->series, (int64_t)(value - share->recorded));
+}
+
+/* Records each figure that has moved. The last time, every level falls to 0. */
 static void record_tallies(oklo_source *source, bool is_last) {
     source->tally(source, &source->tallies);
     series_share *share;
     for (size_t i = 0; (share = share_at(source, i)); i++) {
-        uint64_t value = is_last ? 0 : share->tallied;
+        uint64_t value = is_last && !share->metric->is_moment ? 0 : share->tallied;
         if (share->metric->kind != OKLO_GAUGE)
             value = OKLO_MAX(share->tallied, share->recorded);
         if (!share->series || value != share->recorded)
-            oklo_source_record(source, &share->series, share->metric, share->label,
-                               value - share->recorded);
+            record_share(source, share, value);
         share->recorded = share->series ? value : 0;
         share->tallied = 0;
     }
@@ -119,7 +129,7 @@ static const struct {
 _Static_assert(OKLO_COUNT(causes) == OKLO_CAUSES, "a source keeps a series for each cause");
 
 /* 0 matches success first, so the zeroes that pad the other rows do no harm. */
-static size_t cause_of(int error) {
+size_t oklo_cause_of(int error) {
     for (size_t cause = 0; cause < OKLO_CAUSES; cause++)
         for (size_t i = 0; i < MAX_ERRORS_OF_A_CAUSE; i++)
             if (causes[cause].errors[i] == error)
@@ -127,8 +137,12 @@ static size_t cause_of(int error) {
     return OKLO_CAUSES - 1;
 }
 
+const char *oklo_cause_name(size_t cause) {
+    return causes[cause].name;
+}
+
 void oklo_source_count(oklo_source *source, oklo_series *series[OKLO_CAUSES],
                        const oklo_metric *metric, int error) {
-    size_t cause = cause_of(error);
+    size_t cause = oklo_cause_of(error);
     oklo_source_record(source, &series[cause], metric, causes[cause].name, 1);
 }

@@ -4,6 +4,9 @@
 #include <oklo/http/admin.h>
 #include <oklo/http/stats.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
 
 #define LOCAL "Host: 127.0.0.1:9\r\n"
 #define ADMIN "Oklo-Admin: 1\r\n"
@@ -90,6 +93,76 @@ TEST(health_is_the_programs_to_say_and_anyones_to_ask) {
     ck_assert_int_eq(ask("GET /admin/health", "Host: any.test\r\n"), 200);
     healthy = false;
     ck_assert_int_eq(ask("GET /admin/health", LOCAL), 503);
+    peer_close(&client);
+}
+END_TEST
+
+/* The first number after `key`, which is after `place`. */
+static double number_after(const char *place, const char *key) {
+    assert_says(place);
+    const char *found = strstr(strstr(client.data, place), key);
+    ck_assert_ptr_nonnull(found);
+    return strtod(found + strlen(key), NULL);
+}
+
+static double seconds_collecting(void) {
+    ck_assert_int_eq(ask("GET /admin/stats.json", LOCAL), 200);
+    return number_after("{", "\"time\":") -
+           number_after("oklo_stats_collecting_timestamp_seconds", "\"value\":");
+}
+
+TEST(a_sample_says_whose_it_is_and_since_when) {
+    test_freeze_clock();
+    bool healthy = false;
+    double before = (double)time(NULL);
+    assert_ok(try_start((oklo_http_admin_options){
+        .program = "a\"b", .is_healthy = is_healthy, .context = &healthy}));
+    test_advance_clock(100 * OKLO_SECOND);
+    ck_assert_int_eq((int)(seconds_collecting() + 0.01), 100);
+    assert_says("\"program\":\"a\\\"b\"");
+    assert_says("\"healthy\":false");
+    ck_assert_int_eq((int)number_after("{", "\"pid\":"), getpid());
+    double started = number_after("{", "\"started\":");
+    ck_assert(before <= started && started <= number_after("{", "\"time\":"));
+    oklo_stats_switch(stats, false);
+    ck_assert_int_eq((int)(seconds_collecting() + 0.01), 100);
+    oklo_stats_switch(stats, true);
+    ck_assert_int_eq((int)seconds_collecting(), 0);
+    ck_assert(number_after("{", "\"started\":") == started);
+    peer_close(&client);
+}
+END_TEST
+
+static void write_trace(oklo_json *json, void *traces, uint64_t high, uint64_t low) {
+    (void)traces;
+    oklo_json_number(json, NULL, (double)(high * 1000 + low));
+}
+
+static const struct {
+    const char *line, *text;
+    int status;
+} searches[] = {
+    {"GET /admin/traces.json?id=00000000000000ff", "\r\n\r\n255", 200},
+    {"GET /admin/traces.json?a&id=000000000000000200000000000000ff", "\r\n\r\n2255", 200},
+    {"GET /admin/traces.json?other=1", "[\"all\"]", 200},
+    {"GET /admin/traces.json?id=", "16 or 32", 400},
+    {"GET /admin/traces.json?id=00000000000000fg", "16 or 32", 400},
+    {"GET /admin/traces.json?id=000000000000000ff", "16 or 32", 400},
+    {"GET /admin/traces.json?id=0000000000000000200000000000000ff", "16 or 32", 400},
+};
+
+TEST_EACH(a_trace_is_asked_for_by_its_id, 0, COUNT(searches)) {
+    assert_ok(try_start((oklo_http_admin_options){
+        .write_traces = write_traces, .write_trace = write_trace, .traces = "all"}));
+    ck_assert_int_eq(ask(searches[_i].line, LOCAL), searches[_i].status);
+    assert_says(searches[_i].text);
+    peer_close(&client);
+}
+END_TEST
+
+TEST(an_id_is_refused_if_the_program_cannot_search) {
+    assert_ok(try_start((oklo_http_admin_options){.write_traces = write_traces}));
+    ck_assert_int_eq(ask(searches[0].line, LOCAL), 501);
     peer_close(&client);
 }
 END_TEST

@@ -127,6 +127,38 @@ TEST(failures_are_counted_by_cause) {
 }
 END_TEST
 
+TEST_EACH(a_reply_is_cut_only_if_the_server_gave_up_first, 0, 3) {
+    start(NULL);
+    server_await_parked(&client, GET("/park"));
+    assert_ok(oklo_http_begin(parked.request, 200, NULL, 5));
+    reply_read_head(&client);
+    if (!_i) {
+        peer_reset(&client);
+        run_until(parked.aborts);
+    }
+    if (_i == 2)
+        assert_error(oklo_http_end(parked.request), OKLO_EBODY_LENGTH);
+    else
+        oklo_http_abort(parked.request);
+    test_settle();
+    assert_figure(1, REQUESTS, "s", "/park", "GET", _i ? "cut" : "200");
+    if (_i)
+        peer_close(&client);
+}
+END_TEST
+
+TEST(a_drain_shows_until_it_is_over) {
+    start(NULL);
+    server_await_parked(&client, GET("/park"));
+    assert_figure(0, "oklo_http_draining", "s");
+    oklo_http_server_close(test_server, OKLO_SECOND, NULL, NULL);
+    assert_figure(1, "oklo_http_draining", "s");
+    answer_parked(200);
+    peer_close(&client);
+    run_until(!figure_of("oklo_http_draining", LABELS("s")).value);
+}
+END_TEST
+
 TEST_EACH(pending_stays_right_across_a_switch, 0, 2) {
     start(NULL);
     oklo_stats_switch(stats, !_i);

@@ -1,8 +1,10 @@
 #include "../../support/http/proxying.h"
 #include "../../support/http/server_fixture.h"
 #include "../../support/net/awkward_transport.h"
+#include "../../support/net/figures.h"
 #include "../../support/net/network.h"
 
+#include <oklo/net/service/stats_sources.h>
 #include <stdio.h>
 
 static oklo_service *endpoint;
@@ -219,6 +221,29 @@ TEST_EACH(a_body_of_the_wrong_length_or_cut_short_fails_the_call, 0, 3) {
     oklo_http_pipe_end(writer.pipe, _i == 2 ? -EIO : 0, NULL);
     assert_error(await_outcome(&reply), _i == 2 ? -EIO : OKLO_EBODY_LENGTH);
     ck_assert(!oklo_service_has_failed(endpoint, &reply.result));
+    test_origins_close();
+}
+
+TEST_EACH(a_streamed_reply_that_is_cut_counts_unless_its_reader_left, 0, 2) {
+    test_freeze_clock();
+    open_endpoint();
+    figures_start(NULL);
+    assert_ok(oklo_service_add_stats(&endpoint, stats, "s"));
+    call(test_request("GET", "/"), 0);
+    int peer = test_take_request();
+    test_peer_send(peer, "HTTP/1.1 200 OK\r\n" CHUNKED "\r\n1\r\na\r\n");
+    oklo_http_pipe *rest = oklo_http_message_take_rest(await_reply());
+    if (_i) {
+        test_pipe_read(&reader, rest);
+        shutdown(peer, SHUT_WR);
+        run_until(reader.ends);
+    } else {
+        oklo_http_pipe_close(rest);
+    }
+    test_settle();
+    ck_assert_int_eq(figure_of("oklo_service_late_failures_total", LABELS("s", "closed")).value,
+                     _i);
+    assert_figure(_i, "oklo_service_health", "s", "failing");
     test_origins_close();
 }
 

@@ -107,6 +107,86 @@ TEST(removals_and_revivals_are_reported) {
 }
 END_TEST
 
+#define HEALTH "oklo_service_health"
+#define HEARD "oklo_service_outcome_timestamp_seconds"
+
+static void expect_health(const char *expected) {
+    static const char *const all[] = {"ok", "failing", "unknown"};
+    for (size_t i = 0; i < COUNT(all); i++)
+        assert_figure(strcmp(all[i], expected) == 0, HEALTH, "s", all[i]);
+}
+
+static int64_t call_for(oklo_service *service, mock_answer answer) {
+    mock.answer = answer;
+    mock_call(service, MOCK_GET);
+    return (int64_t)oklo_loop_now(loop);
+}
+
+TEST_EACH(health_follows_what_was_heard_lately_whatever_the_switch, 0, 2) {
+    oklo_service *service = start();
+    assert_ok(oklo_service_add_stats(&service, stats, "s"));
+    oklo_stats_switch(stats, _i);
+    expect_health("unknown");
+    int64_t succeeded_at = call_for(service, (mock_answer){0});
+    call_for(service, (mock_answer){.error = -ECANCELED});
+    call_for(service, (mock_answer){.error = -EINVAL});
+    expect_health("ok");
+    test_advance_clock(10 * OKLO_SECOND);
+    test_settle();
+    expect_health("unknown");
+    int64_t refused_at = call_for(service, (mock_answer){.error = -ECONNREFUSED});
+    expect_health("failing");
+    test_advance_clock(600 * OKLO_SECOND);
+    test_settle();
+    expect_health("failing");
+    assert_figure(succeeded_at, HEARD, "s", "success");
+    assert_figure(refused_at, HEARD, "s", "connect");
+    ck_assert(!figure_of(HEARD, LABELS("s", "cancelled")).exists);
+    int64_t answered_at = call_for(service, (mock_answer){.number = MOCK_BAD_REPLY});
+    assert_figure(answered_at, HEARD, "s", "reply");
+    call_for(service, (mock_answer){.delay = OKLO_SECOND});
+    expect_health("failing");
+    call_for(service, (mock_answer){.delay = 9 * OKLO_SECOND});
+    expect_health("ok");
+}
+END_TEST
+
+TEST(a_dead_service_says_when_its_trial_is_due) {
+    oklo_service *service = start();
+    oklo_accrual_options options = {
+        .failures = 2, .backoff = {.kind = OKLO_BACKOFF_CONSTANT, .start = OKLO_SECOND}};
+    assert_ok(oklo_service_add_accrual(&service, &options));
+    assert_ok(oklo_service_add_stats(&service, stats, "s"));
+    for (int failures = 1; failures <= 2; failures++) {
+        int64_t now = call_for(service, (mock_answer){.error = -ECONNRESET});
+        assert_figure(failures, "oklo_accrual_failures", "s");
+        assert_figure(failures == 2 ? now + (int64_t)OKLO_SECOND : 0,
+                      "oklo_accrual_trial_timestamp_seconds", "s");
+    }
+    call_for(service, (mock_answer){0});
+    assert_figure(0, "oklo_accrual_trial_timestamp_seconds", "s");
+}
+END_TEST
+
+TEST_EACH(moments_of_one_name_do_not_add_up, 0, 2) {
+    static oklo_stats_group group = OKLO_STATS_GROUP;
+    test_freeze_clock();
+    figures_start(&(oklo_stats_options){.group = &group});
+    oklo_stats *other = stats;
+    if (_i)
+        assert_ok(oklo_stats_create(&other, loop, &(oklo_stats_options){.group = &group}));
+    static mock_service second;
+    oklo_service *services[] = {mock_service_create(&second), mock_service_create(&mock)};
+    for (size_t i = 0; i < COUNT(services); i++) {
+        assert_ok(oklo_service_add_stats(&services[i], i ? stats : other, "s"));
+        int64_t now = call_for(services[i], (mock_answer){0});
+        test_advance_clock(OKLO_SECOND);
+        test_settle();
+        assert_figure(now, HEARD, "s", "success");
+    }
+}
+END_TEST
+
 static int build_stack(oklo_service **stack, oklo_service *endpoint) {
     int error = endpoint ? oklo_service_add_stats(&endpoint, stats, "endpoint") : -ENOMEM;
     if (!error)
@@ -117,6 +197,21 @@ static int build_stack(oklo_service **stack, oklo_service *endpoint) {
         error = oklo_service_add_limit(stack, &(oklo_limit_options){.max_pending = 2});
     return error ? error : oklo_service_add_stats(stack, stats, "s");
 }
+
+TEST(a_late_failure_reaches_each_filter_that_is_left) {
+    oklo_service *stack = NULL;
+    oklo_service *endpoint = oklo_service_hold(start());
+    assert_ok(build_stack(&stack, endpoint));
+    oklo_service_fail_late(endpoint, -ECANCELED);
+    expect_health("unknown");
+    oklo_service_fail_late(endpoint, OKLO_ETRUNCATED);
+    expect_health("failing");
+    oklo_service_close(stack);
+    oklo_service_fail_late(endpoint, OKLO_ETRUNCATED);
+    assert_figure(1, "oklo_service_late_failures_total", "s", "closed");
+    assert_figure(1, "oklo_service_late_failures_total", "endpoint", "closed");
+}
+END_TEST
 
 TEST(a_closed_stack_takes_its_levels_back) {
     oklo_service *stack = NULL;

@@ -5,13 +5,16 @@
 
 static oklo_trace_ring *ring;
 
-/* The first letter of each span's name. */
-static const char *read_ring(void) {
+/* The first letter of each span's name, in one trace or, given 0, in all. */
+static const char *read_trace(uint64_t id) {
     static const char key[] = "\"name\":\"";
-    static char letters[300];
+    static char letters[1100];
     oklo_buffer buffer = {0};
     oklo_json json = {.loop = loop, .buffer = &buffer};
-    oklo_trace_ring_write_json(&json, ring);
+    if (id)
+        oklo_trace_ring_write_trace(&json, ring, 0, id);
+    else
+        oklo_trace_ring_write_json(&json, ring);
     char *end = letters;
     if (!json.error && !oklo_buffer_append(loop, &buffer, "", 1)) {
         ck_assert(buffer.data[0] == '[' && buffer.data[buffer.size - 2] == ']');
@@ -21,6 +24,10 @@ static const char *read_ring(void) {
     *end = '\0';
     oklo_buffer_free(loop, &buffer);
     return letters;
+}
+
+static const char *read_ring(void) {
+    return read_trace(0);
 }
 
 static int create(size_t capacity) {
@@ -46,7 +53,56 @@ TEST(its_memory_is_fixed) {
     size_t bytes = allocations.live_bytes;
     spans_make(1000, "b");
     ck_assert_uint_eq(allocations.live_bytes, bytes);
-    ck_assert_uint_eq(strlen(read_ring()), 256);
+    size_t count = strlen(read_ring());
+    ck_assert(count >= 256 && count <= 256 + 2 * 8); /* A minute may end meanwhile. */
+}
+END_TEST
+
+/* A span whose name is a capital has failed. */
+static void finish(uint64_t trace, char name, uint64_t second, uint64_t microseconds) {
+    oklo_span_record span = {.ids = {.trace_low = trace, .span = 1},
+                             .timestamp = second * 1000000,
+                             .duration = microseconds,
+                             .name = {1, {name}},
+                             .error = {name < 'a', "!"}};
+    oklo_trace_ring_tracer(ring).record(&span, ring);
+}
+
+static void flood(char name, uint64_t from_second, uint64_t to_second, uint64_t microseconds) {
+    static uint64_t trace = 100;
+    for (uint64_t i = from_second * 100; i < to_second * 100; i++)
+        finish(trace++, name, i / 100, microseconds);
+}
+
+TEST(slow_and_failed_traces_stay_whole_for_five_minutes) {
+    assert_ok(create(0));
+    flood('x', 0, 59, 1000);
+    finish(1, 'a', 59, 5);
+    finish(1, 'b', 59, 800000);
+    finish(2, 'c', 59, 5);
+    finish(2, 'D', 59, 5);
+    finish(3, 'e', 59, 5);
+    ck_assert_str_eq(read_trace(1), "ab");
+    flood('x', 59, 63, 1000);
+    finish(2, 'f', 63, 10);
+    flood('X', 63, 200, 900000);
+    flood('x', 200, 360, 900000);
+    ck_assert_str_eq(read_trace(1), "ab");
+    ck_assert_str_eq(read_trace(2), "cDf");
+    ck_assert_str_eq(read_trace(3), "");
+    flood('x', 360, 370, 1000);
+    ck_assert_str_eq(read_trace(1), "");
+}
+END_TEST
+
+TEST(a_large_kept_trace_has_its_failed_and_longest_spans_once_each) {
+    assert_ok(create(0));
+    finish(1, 'A', 0, 1);
+    for (int i = 0; i < 20; i++)
+        finish(1, (char)('b' + i), 0, 100 + (uint64_t)i);
+    finish(1, 'z', 0, 2);
+    flood('x', 0, 3, 1);
+    ck_assert_str_eq(read_trace(1), "Aopqrstu");
 }
 END_TEST
 
