@@ -69,6 +69,33 @@ TEST(spans_reach_the_ring_and_their_loss_to_the_collector_is_reported) {
 }
 END_TEST
 
+/* The request seldom falls to the first loop, which has the admin port. */
+TEST(the_admin_port_answers_until_every_loop_has_drained) {
+    test_program_start(&program, COMMAND("demo-server", "--port", "0", "--admin-port", "0",
+                                         "--threads", "8", "--sample", "1"));
+    uint16_t port = test_program_port(&program);
+    ck_assert(response_has(port, "/sleep/0?secret", "slept"));
+    run_until(response_has(admin_port(), "/traces.json", "\"http.path\":\"/sleep/0\""));
+    ck_assert(response_has(admin_port(), "/traces.json?id=0000000000000001", "\r\n[]"));
+    oklo_address address;
+    raw_peer peer;
+    assert_ok(oklo_address_parse(&address, "127.0.0.1", port));
+    peer_connect(&peer, &address);
+    peer_send(&peer, "POST /echo HTTP/1.0\r\nContent-Length: 2\r\n\r\na");
+    run_until(
+        response_has(admin_port(), "/metrics", "requests_pending{server=\"demo-server\"} 1\n"));
+    kill(program.pid, SIGTERM);
+    run_until(response_has(admin_port(), "/health", " 503 "));
+    run_until(response_has(admin_port(), "/metrics", "http_draining{server=\"demo-server\"} 1\n"));
+    ck_assert(response_has(admin_port(), "/stats.json", "\"program\":\"demo-server\""));
+    peer_send(&peer, "b");
+    peer_await_end(&peer);
+    peer_close(&peer);
+    ck_assert_int_eq(test_program_wait(&program), 0);
+    test_program_free(&program);
+}
+END_TEST
+
 TEST(the_last_spans_are_sent_at_exit) {
     origin = test_origin_open();
     test_program_start(&program, COMMAND("demo-server", "--port", "0", "--zipkin", origin.url));
