@@ -21,7 +21,7 @@
 #ifdef EFTYPE
 #define LINK_REFUSED EFTYPE
 #else
-#define LINK_REFUSED ELOOP
+#define LINK_REFUSED ENXIO /* Any that means 404 will do. */
 #endif
 
 bool oklo_file_path_is_permitted(const char *path, bool allow_hidden) {

@@ -3,7 +3,9 @@
 #include "../../reactor/support/platform_private.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -53,9 +55,21 @@ void oklo_socket_keep_alive(int fd, int seconds) {
     oklo_socket_set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+/* OpenBSD gives no count. But with its low-water mark at the most, a socket is writable only when
+ * it is empty or can send no more, and a send of nothing tells which. */
+static bool is_writable_in_full(int fd) {
+    int usual;
+    if (getsockopt(fd, SOL_SOCKET, SO_SNDLOWAT, &usual, &(socklen_t){sizeof usual}) < 0 ||
+        oklo_socket_set(fd, SOL_SOCKET, SO_SNDLOWAT, INT_MAX))
+        return false;
+    bool is_writable = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) > 0;
+    oklo_socket_set(fd, SOL_SOCKET, SO_SNDLOWAT, usual);
+    return is_writable && send(fd, "", 0, MSG_NOSIGNAL) == 0;
+}
+
 bool oklo_socket_has_delivered(int fd) {
     int queued;
-    return COUNT_OUTPUT(fd, &queued) == 0 && !queued;
+    return COUNT_OUTPUT(fd, &queued) == 0 ? !queued : is_writable_in_full(fd);
 }
 
 /* ---- Making sockets ---- */

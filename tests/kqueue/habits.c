@@ -10,6 +10,7 @@
  *   wrong-protocol       macOS    A send to a peer that has gone gives EPROTOTYPE.
  *   not-connected        all      Or ENOTCONN.
  *   no-output-count      macOS, OpenBSD  A socket refuses TIOCOUTQ.
+ *   settable-low-water   all      SO_SNDLOWAT says how much room makes a socket writable.
  *   lookup-hides-cause   FreeBSD  Out of descriptors, getaddrinfo gives EAI_NONAME and no errno.
  *   shared-strerror      BSDs     strerror has one buffer.
  *   spawn-hides-failure  OpenBSD  A program that cannot start is a child that exits with 127.
@@ -94,7 +95,14 @@ WRAP(int, accept, int listener, struct sockaddr *address, socklen_t *size) {
     return wrap_accept4(listener, address, size, 0);
 }
 
+/* The socket whose low-water mark has been raised. */
+static _Thread_local int must_be_empty = -1;
+
 WRAP(int, setsockopt, int fd, int level, int option, const int *value, socklen_t size) {
+    if (level == SOL_SOCKET && option == SO_SNDLOWAT && has("settable-low-water")) {
+        must_be_empty = *value > 1 ? fd : -1;
+        return 0;
+    }
     if (level == IPPROTO_IPV6 && option == IPV6_V6ONLY && !*value && has("ipv6-only-always"))
         return fail(EINVAL);
     return real_setsockopt(fd, level, option, value, size);
@@ -166,6 +174,10 @@ WRAP(int, poll, struct pollfd *entries, nfds_t count, int milliseconds) {
     for (struct pollfd *entry = entries; entry < entries + count; entry++) {
         if (habit_refuses_device(entry->fd))
             entry->revents = POLLNVAL;
+        int queued;
+        if (entry->fd == must_be_empty && real_ioctl(entry->fd, TIOCOUTQ, &queued) == 0 && queued &&
+            real_send(entry->fd, "", 0, MSG_NOSIGNAL) == 0)
+            entry->revents &= ~POLLOUT;
         if ((!entry->events && has("poll-needs-events")) ||
             (entry->revents == POLLHUP && habit_hides_end(entry->fd)))
             entry->revents = 0;

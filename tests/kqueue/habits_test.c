@@ -1,4 +1,5 @@
 /* The library as it is built for Linux, under the habits of other systems. */
+#include "../../net/socket/socket_private.h"
 #include "../support/http/server_fixture.h"
 #include "../support/kernel.h"
 #include "../support/net/awkward_transport.h"
@@ -212,6 +213,19 @@ TEST_EACH(a_peer_that_has_gone_is_still_heard, 0, 2) {
     assert_ok(oklo_stream_write_text(stream, "unheard"));
     recorder_expect_close(_i ? -ECONNRESET : -EPIPE);
     ck_assert_str_eq(recorder.text, "x");
+}
+END_TEST
+
+TEST(a_socket_that_gives_no_count_still_shows_whether_it_holds_output) {
+    test_imitate("no-output-count settable-low-water");
+    int fds[2];
+    test_pair_open(fds);
+    ck_assert(oklo_socket_has_delivered(fds[0]));
+    test_send_byte(fds[0]);
+    ck_assert(!oklo_socket_has_delivered(fds[0]));
+    assert_ok(shutdown(fds[0], SHUT_WR));
+    ck_assert(!oklo_socket_has_delivered(fds[0]));
+    test_pair_close(fds);
 }
 END_TEST
 
