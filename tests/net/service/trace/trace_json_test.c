@@ -1,6 +1,7 @@
 #include "../../../support/net/spans.h"
 
 #include <oklo/net/service/trace_json.h>
+#include <stdio.h>
 
 static void expect_json(const oklo_span_record *span, const char *expected) {
     oklo_buffer buffer = {0};
@@ -19,6 +20,37 @@ TEST(what_a_span_lacks_is_left_out) {
                              .name = {1, "n"}};
     expect_json(&span, "{\"traceId\":\"000000000000000a\",\"id\":\"000000000000000b\","
                        "\"name\":\"n\",\"timestamp\":1800000000000001,\"duration\":1,\"tags\":{}}");
+}
+END_TEST
+
+TEST(a_peer_is_an_address_or_a_name_and_a_port) {
+    const char *cases[][2] = {
+        {"192.0.2.1:80", "\"ipv4\":\"192.0.2.1\",\"port\":80"},
+        {"192.0.2.1", "\"ipv4\":\"192.0.2.1\""},
+        {"192.0.2.1:0", "\"ipv4\":\"192.0.2.1\""},
+        {"https://192.0.2.1:8443/", "\"ipv4\":\"192.0.2.1\",\"port\":8443"},
+        {"[2001:DB8:0::1]:65535", "\"ipv6\":\"2001:db8::1\",\"port\":65535"},
+        {"2001:db8::1", "\"ipv6\":\"2001:db8::1\""},
+        {"http://[::1]", "\"ipv6\":\"::1\""},
+        {"[fe80::1%eth0]:1", "\"ipv6\":\"fe80::1\",\"port\":1"},
+        {"[::ffff:192.0.2.1]:1", "\"ipv4\":\"192.0.2.1\",\"port\":1"},
+        {"cache.example:11211", "\"serviceName\":\"cache.example\",\"port\":11211"},
+        {"unix:/run/a:1", "\"serviceName\":\"unix:/run/a:1\""},
+        {"192.0.2.1:65536", "\"serviceName\":\"192.0.2.1:65536\""},
+        {"users", "\"serviceName\":\"users\""},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        oklo_span_record span = {.ids = {0, 0xa, 0xb, 0, OKLO_SAMPLING_YES}};
+        span.peer.size =
+            (unsigned char)snprintf(span.peer.data, sizeof span.peer.data, "%s", cases[i][0]);
+        char expected[256];
+        (void)snprintf(
+            expected, sizeof expected,
+            "{\"traceId\":\"000000000000000a\",\"id\":\"000000000000000b\",\"name\":\"\","
+            "\"timestamp\":0,\"duration\":0,\"remoteEndpoint\":{%s},\"tags\":{}}",
+            cases[i][1]);
+        expect_json(&span, expected);
+    }
 }
 END_TEST
 
