@@ -6,15 +6,10 @@
 
 OKLO_BEGIN_DECLS
 
-typedef struct oklo_http_field {
-    oklo_slice name, value;
-} oklo_http_field;
+typedef oklo_field oklo_http_field;
 
 /* In the order received. */
-typedef struct oklo_http_fields {
-    const oklo_http_field *items;
-    size_t count;
-} oklo_http_fields;
+typedef oklo_fields oklo_http_fields;
 
 /* The length of a body that will be known only at its end. */
 #define OKLO_HTTP_UNKNOWN_LENGTH UINT64_MAX

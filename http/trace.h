@@ -8,9 +8,6 @@
 
 OKLO_BEGIN_DECLS
 
-/* The formats to write, in any combination; 0 means the first two. All three are always read. */
-enum { OKLO_TRACE_W3C = 1, OKLO_TRACE_B3 = 2, OKLO_TRACE_B3_SINGLE = 4 };
-
 /* Gives each request a span, named by its method and its route's pattern. A handler finds it in
  * request->trace, and reads that afresh in each callback, for it is NULL once the client has gone.
  * Work that goes on after that needs a child span. A service gets it in its context. Call this
@@ -27,10 +24,7 @@ int oklo_http_endpoint_add_tracing(oklo_service **service, oklo_tracing *tracing
 /* The caller's trace, span and decision. What is absent or malformed is zero. */
 oklo_trace_ids oklo_http_trace_read(oklo_http_fields fields);
 
-typedef struct oklo_http_trace_room {
-    oklo_http_field fields[7];
-    char text[192];
-} oklo_http_trace_room;
+typedef oklo_trace_room oklo_http_trace_room;
 
 /* The fields that make a request part of `span`; none for NULL. They borrow it and `room`. */
 oklo_http_fields oklo_http_trace_write(const oklo_span *span, unsigned formats,

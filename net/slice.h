@@ -16,6 +16,16 @@ typedef struct oklo_slice {
     size_t size;
 } oklo_slice;
 
+/* A named value, such as a field of HTTP or a header of Thrift. */
+typedef struct oklo_field {
+    oklo_slice name, value;
+} oklo_field;
+
+typedef struct oklo_fields {
+    const oklo_field *items;
+    size_t count;
+} oklo_fields;
+
 /* The arguments for printf's "%.*s". */
 #define OKLO_SLICE_FORMAT(slice) (int)(slice).size, (slice).data
 

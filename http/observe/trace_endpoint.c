@@ -51,7 +51,7 @@ static void on_reply(oklo_span *span, const void *reply, const void *formats) {
 
 int oklo_http_endpoint_add_tracing(oklo_service **service, oklo_tracing *tracing,
                                    unsigned formats) {
-    if (formats & ~(unsigned)(OKLO_TRACE_W3C | OKLO_TRACE_B3 | OKLO_TRACE_B3_SINGLE))
+    if (formats & ~(unsigned)OKLO_TRACE_FORMATS)
         return -EINVAL;
     oklo_span_options options = {.kind = OKLO_SPAN_CLIENT,
                                  .on_request = on_request,

@@ -15,7 +15,7 @@ static oklo_tracing *tracing_of(oklo_http_observer *observer) {
 
 static void on_request(oklo_http_observer *observer, oklo_http_request *request) {
     const oklo_http_head *head = request->head;
-    oklo_span *span = request->trace = oklo_http_trace_join(tracing_of(observer), head->fields);
+    oklo_span *span = request->trace = oklo_trace_join(tracing_of(observer), head->fields);
     if (!oklo_span_is_recording(span))
         return;
     oklo_span_set_start(span, request->started_at);

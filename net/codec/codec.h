@@ -30,6 +30,7 @@ typedef struct oklo_codec_call {
     const void *request;
     uint32_t sequence;       /* Counts the client's calls, for protocols that number them. */
     bool on_kept_connection; /* It came through oklo_codec_keep_connection's service. */
+    oklo_time deadline;      /* Its context's, or 0. */
 
     /* Zero, unless `prepare` sets them. */
     size_t size;    /* About how many bytes it will send, to check against max_frame. */
@@ -101,6 +102,11 @@ typedef struct oklo_codec_request {
     void *value;              /* What the service is called with. */
     oklo_destructor *destroy; /* Optional. */
     bool oneway;              /* It gets no reply, and its call outlasts the client. */
+    oklo_time
+        timeout; /* How long the client will wait, if it has said. It shortens call_timeout. */
+    /* An error to answer with instead of calling the service. The connection ends after that. */
+    int refusal;
+    const char *const *oneway_methods; /* The server's option, for `decode` to read. */
 } oklo_codec_request;
 
 /* A codec must outlive the servers that use it. An error from a function ends the connection. */
@@ -125,6 +131,9 @@ typedef struct oklo_codec_server_options {
     oklo_time frame_timeout; /* From a request's first byte to its last. Default 30 s. */
     oklo_time call_timeout;  /* Each call's deadline: OKLO_EDEADLINE. Default 30 s. */
     oklo_time idle_timeout;  /* With no call, or with replies that are not read. Default 60 s. */
+    /* For a protocol that names its methods: those that get no reply even if the request does not
+     * say so. The list ends with NULL, and must outlive the server. */
+    const char *const *oneway_methods;
 } oklo_codec_server_options;
 
 /* Listens, calls `service` with each request as it arrives, and sends the replies in the order of

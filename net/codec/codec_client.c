@@ -22,7 +22,8 @@ static int check_call(oklo_codec_client *client, oklo_codec_call *call,
 
 static oklo_future *start_call(oklo_codec_client *client, const void *request,
                                const oklo_context *context, oklo_channel *kept) {
-    oklo_codec_call call = {.request = request, .on_kept_connection = kept != NULL};
+    oklo_codec_call call = {
+        .request = request, .on_kept_connection = kept != NULL, .deadline = context->deadline};
     int error = check_call(client, &call, context);
     if (error)
         return oklo_service_refuse(client->service, error);

@@ -27,7 +27,7 @@ typedef struct server_connection {
     oklo_stream *stream; /* NULL once it has ended. */
     oklo_link calls;
     size_t call_count, call_bytes;
-    size_t calls_left; /* Counts down while the server closes, and is 0 after the client's end. */
+    size_t calls_left; /* Counts down while the server closes, and is 0 after the last request. */
     bool hung_up;      /* No more is read or written. */
     oklo_frame frame;
     oklo_time frame_deadline; /* 0 between frames. */
@@ -177,13 +177,25 @@ static void on_drain(oklo_stream *stream, void *connection) {
 
 /* ---- Reading ---- */
 
+static oklo_future *call_service(oklo_codec_server *server, const oklo_codec_request *request) {
+    if (request->refusal)
+        return oklo_service_refuse(server->service, request->refusal);
+    oklo_time timeout =
+        OKLO_MIN(OKLO_OR_DEFAULT(request->timeout, OKLO_NEVER), server->options.call_timeout);
+    oklo_context context = {.deadline = oklo_time_add(oklo_loop_now(server->loop), timeout)};
+    return oklo_future_deadline(oklo_service_call(server->service, request->value, &context),
+                                context.deadline);
+}
+
 static int start_call(server_connection *connection, oklo_slice frame) {
     oklo_codec_server *server = connection->server;
     oklo_loop *loop = server->loop;
     server_call *call = oklo_spares_take(loop, &server->spare_calls, sizeof *call);
     if (!call)
         return -ENOMEM;
-    *call = (server_call){.connection = connection, .size = frame.size};
+    *call = (server_call){.connection = connection,
+                          .size = frame.size,
+                          .request.oneway_methods = server->options.oneway_methods};
     int error = server->codec->decode(loop, frame, &call->request);
     if (error) {
         oklo_spares_give(loop, &server->spare_calls, call);
@@ -195,10 +207,9 @@ static int start_call(server_connection *connection, oklo_slice frame) {
     set_call_bytes(connection, connection->call_bytes + frame.size);
     oklo_stream_begin_request(connection->stream);
     connection->calls_left -= oklo_connections_are_closing(&server->connections);
-    oklo_context context = {.deadline =
-                                oklo_time_add(oklo_loop_now(loop), server->options.call_timeout)};
-    call->future = oklo_future_deadline(
-        oklo_service_call(server->service, call->request.value, &context), context.deadline);
+    if (call->request.refusal)
+        connection->calls_left = 0;
+    call->future = call_service(server, &call->request);
     if (oklo_future_then(call->future, on_result, call))
         on_result(loop, &(oklo_result){.error = -ENOMEM}, call);
     return 0;

@@ -13,6 +13,9 @@ static bool is_bad_request(const oklo_result *failure) {
                                                  reply->exception == OKLO_THRIFT_PROTOCOL_ERROR);
 }
 
+static const oklo_protocol protocol = {.is_idempotent = is_idempotent,
+                                       .is_bad_request = is_bad_request};
+
 static int check(const oklo_thrift_request *request) {
     if (!request->method.size || !request->arguments.size)
         return -EINVAL;
@@ -27,13 +30,41 @@ static int prepare(oklo_codec_call *call) {
     return check(request);
 }
 
-static int encode(oklo_stream *stream, const oklo_codec_call *call) {
+static int prepare_with_header(oklo_codec_call *call) {
+    oklo_fields headers = ((const oklo_thrift_request *)call->request)->headers;
+    size_t size = oklo_thrift_headers_size(headers);
+    if (headers.count > OKLO_THRIFT_MOST_HEADERS || size > OKLO_THRIFT_HEADER_BYTES)
+        return OKLO_EFRAME_TOO_LARGE;
+    int error = prepare(call);
+    call->size += size;
+    return error;
+}
+
+static int write_call(oklo_stream *stream, const oklo_codec_call *call, oklo_thrift_header header) {
     const oklo_thrift_request *request = call->request;
-    oklo_thrift_message message = {.type = request->oneway ? OKLO_THRIFT_ONEWAY : OKLO_THRIFT_CALL,
+    oklo_thrift_message message = {.header = header,
+                                   .type = request->oneway ? OKLO_THRIFT_ONEWAY : OKLO_THRIFT_CALL,
                                    .name = request->method,
                                    .sequence = call->sequence,
                                    .body = request->arguments};
     return oklo_thrift_write(stream, &message);
+}
+
+static int encode(oklo_stream *stream, const oklo_codec_call *call) {
+    return write_call(stream, call, (oklo_thrift_header){0});
+}
+
+/* The time is read here, so that waiting for a connection or in a pipeline has been taken off it.
+ * A oneway call's deadline is only for sending it. */
+static int encode_with_header(oklo_stream *stream, const oklo_codec_call *call) {
+    const oklo_thrift_request *request = call->request;
+    oklo_thrift_header header = {
+        .is_present = true, .sequence = call->sequence, .fields = request->headers};
+    if (call->deadline && call->deadline != OKLO_NEVER && !call->oneway) {
+        oklo_time now = oklo_loop_read_clock(oklo_stream_loop(stream));
+        header.timeout = call->deadline > now ? call->deadline - now : 1;
+    }
+    return write_call(stream, call, header);
 }
 
 static bool answers(const oklo_thrift_message *message, const oklo_codec_call *call) {
@@ -50,8 +81,10 @@ static bool answers(const oklo_thrift_message *message, const oklo_codec_call *c
 
 static int decode(oklo_loop *loop, oklo_slice frame, oklo_codec_call *call, oklo_result *reply) {
     oklo_thrift_message message;
-    if (oklo_thrift_read(frame, &message) || !answers(&message, call))
-        return OKLO_EFRAME;
+    oklo_field fields[OKLO_THRIFT_MOST_HEADERS];
+    int error = oklo_thrift_read(frame, &message, fields);
+    if (error || !answers(&message, call))
+        return OKLO_OR_DEFAULT(error, OKLO_EFRAME);
     *reply = message.type == OKLO_THRIFT_EXCEPTION
                  ? oklo_thrift_make_exception(loop, message.exception, message.body)
                  : oklo_thrift_result(loop, message.body);
@@ -61,8 +94,6 @@ static int decode(oklo_loop *loop, oklo_slice frame, oklo_codec_call *call, oklo
 int oklo_thrift_client_create(oklo_service **service, oklo_loop *loop,
                               const oklo_endpoint *endpoint,
                               const oklo_codec_client_options *options) {
-    static const oklo_protocol protocol = {.is_idempotent = is_idempotent,
-                                           .is_bad_request = is_bad_request};
     static const oklo_client_codec codec = {.name = "thrift",
                                             .protocol = &protocol,
                                             .prepare = prepare,
@@ -72,22 +103,35 @@ int oklo_thrift_client_create(oklo_service **service, oklo_loop *loop,
     return oklo_codec_client_create(service, loop, &codec, endpoint, options);
 }
 
-static oklo_future *call_with_copy(oklo_service *service, const char *method, oklo_slice arguments,
-                                   bool oneway) {
-    oklo_thrift_request request = {
-        .method = oklo_slice_of(method), .arguments = arguments, .oneway = oneway};
-    int error = check(&request);
+int oklo_thrift_header_client_create(oklo_service **service, oklo_loop *loop,
+                                     const oklo_endpoint *endpoint,
+                                     const oklo_codec_client_options *options) {
+    static const oklo_client_codec codec = {.name = "thrift header",
+                                            .protocol = &protocol,
+                                            .prepare = prepare_with_header,
+                                            .encode = encode_with_header,
+                                            .scan = oklo_thrift_scan,
+                                            .decode = decode};
+    return oklo_codec_client_create(service, loop, &codec, endpoint, options);
+}
+
+oklo_future *oklo_thrift_call_with(oklo_service *service, const oklo_thrift_request *request,
+                                   const oklo_context *context) {
+    int error = check(request);
     if (error)
         return oklo_service_refuse(service, error);
-    return oklo_codec_call_and_free(service, oklo_thrift_copy_request(service->loop, &request),
-                                    NULL);
+    return oklo_codec_call_and_free(
+        service, oklo_thrift_copy_request(service->loop, request, sizeof *request), context);
 }
 
 oklo_future *oklo_thrift_call(oklo_service *service, const char *method, oklo_slice arguments) {
-    return call_with_copy(service, method, arguments, false);
+    oklo_thrift_request request = {.method = oklo_slice_of(method), .arguments = arguments};
+    return oklo_thrift_call_with(service, &request, NULL);
 }
 
 oklo_future *oklo_thrift_call_oneway(oklo_service *service, const char *method,
                                      oklo_slice arguments) {
-    return call_with_copy(service, method, arguments, true);
+    oklo_thrift_request request = {
+        .method = oklo_slice_of(method), .arguments = arguments, .oneway = true};
+    return oklo_thrift_call_with(service, &request, NULL);
 }

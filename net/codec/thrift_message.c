@@ -2,7 +2,12 @@
  * string is its size and its bytes.
  *
  *     strict   size of the rest, 0x8001 0x00 type, name, sequence id, body
- *     old      size of the rest, name, type as one byte, sequence id, body */
+ *     old      size of the rest, name, type as one byte, sequence id, body
+ *     header   size of the rest, 0x0fff, 16 bits of flags, sequence id, the header's size in words
+ *              as 16 bits, header, and then either of the above without its size
+ *
+ * A header is its protocol, its count of transforms, and sections, padded with zeros to a whole
+ * word. Its numbers are varints: seven bits in each byte, low bits first. */
 #include "thrift_private.h"
 
 #include "../text/text_private.h"
@@ -11,7 +16,11 @@
 #define STRICT_FLAG 0x80000000U
 #define VERSION_1 0x80010000U
 
-enum { WORD = 4, FIELD_HEAD = 3 };
+enum { WORD = 4, FIELD_HEAD = 3, VARINT = 5 };
+enum { HEADER_MAGIC = 0x0fff, BINARY_PROTOCOL = 0, KEY_VALUE_SECTION = 1 };
+
+/* In milliseconds. Apache Thrift names no such header, and this is fbthrift's. */
+#define TIMEOUT_NAME "client_timeout"
 
 /* A field's type byte and 16-bit id, as one number. */
 enum { STOP = 0, TEXT_FIELD = 11 << 16 | 1, KIND_FIELD = 8 << 16 | 2 };
@@ -39,6 +48,17 @@ static uint32_t read_number(reader *input, size_t size) {
     return number;
 }
 
+static uint32_t read_varint(reader *input) {
+    uint64_t number = 0;
+    uint32_t byte = 0x80;
+    for (size_t i = 0; i < VARINT && byte & 0x80; i++) {
+        byte = read_number(input, 1);
+        number |= (uint64_t)(byte & 0x7f) << 7 * i;
+    }
+    input->overrun |= byte & 0x80 || number > UINT32_MAX;
+    return input->overrun ? 0 : (uint32_t)number;
+}
+
 int oklo_thrift_scan(oklo_slice input, oklo_frame *frame) {
     uint32_t size = read_number(&(reader){.rest = input}, WORD);
     if (size & STRICT_FLAG) /* Likely a peer that does not use the framed transport. */
@@ -62,13 +82,64 @@ static void read_exception(reader *input, oklo_thrift_message *message) {
     }
 }
 
-int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message) {
+int oklo_thrift_reject(oklo_thrift_message *message, int32_t kind, const char *text) {
+    message->exception = kind;
+    message->body = oklo_slice_of(text);
+    return kind == OKLO_THRIFT_PROTOCOL_ERROR ? OKLO_EFRAME : -EPROTONOSUPPORT;
+}
+
+/* Returns what is wrong with the section, or NULL. */
+static const char *read_fields(reader *input, oklo_thrift_header *header, oklo_field *fields) {
+    for (uint32_t count = read_varint(input); count && !input->overrun; count--) {
+        oklo_slice name = read_bytes(input, read_varint(input));
+        oklo_slice value = read_bytes(input, read_varint(input));
+        uint64_t milliseconds;
+        if (oklo_slice_is(name, TIMEOUT_NAME)) {
+            if (oklo_slice_to_number(value, &milliseconds))
+                return "The header " TIMEOUT_NAME " is not a number";
+            header->timeout =
+                OKLO_MIN(milliseconds, OKLO_NEVER / OKLO_MILLISECOND) * OKLO_MILLISECOND;
+        } else if (header->fields.count == OKLO_THRIFT_MOST_HEADERS) {
+            return "Too many headers";
+        } else {
+            fields[header->fields.count++] = (oklo_field){name, value};
+        }
+    }
+    return NULL;
+}
+
+/* Padding or a section of an unknown kind ends the header, as the format asks. */
+static int read_header(reader *frame, oklo_thrift_message *message, oklo_field *fields) {
+    message->header = (oklo_thrift_header){
+        .is_present = true, .sequence = read_number(frame, WORD), .fields.items = fields};
+    reader input = {.rest = read_bytes(frame, WORD * (size_t)read_number(frame, 2))};
+    if (read_varint(&input) != BINARY_PROTOCOL)
+        return oklo_thrift_reject(message, OKLO_THRIFT_INVALID_PROTOCOL,
+                                  "Only the binary protocol is supported");
+    if (read_varint(&input))
+        return oklo_thrift_reject(message, OKLO_THRIFT_INVALID_TRANSFORM,
+                                  "Transforms are not supported");
+    const char *fault = NULL;
+    while (!fault && input.rest.size && read_varint(&input) == KEY_VALUE_SECTION)
+        fault = read_fields(&input, &message->header, fields);
+    if (input.overrun)
+        fault = "Malformed header";
+    return fault ? oklo_thrift_reject(message, OKLO_THRIFT_PROTOCOL_ERROR, fault) : 0;
+}
+
+int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message,
+                     oklo_field fields[OKLO_THRIFT_MOST_HEADERS]) {
+    *message = (oklo_thrift_message){0};
     reader input = {.rest = frame};
     read_bytes(&input, WORD);
     uint32_t first = read_number(&input, WORD);
+    if (first >> 16 == HEADER_MAGIC) {
+        int error = read_header(&input, message, fields);
+        if (error)
+            return error;
+        first = read_number(&input, WORD);
+    }
     bool is_strict = first & STRICT_FLAG;
-    if (is_strict && (first & 0xffff0000U) != VERSION_1)
-        return OKLO_EFRAME;
     message->name = read_bytes(&input, is_strict ? read_number(&input, WORD) : first);
     message->type = (oklo_thrift_type)(is_strict ? first & 0xff : read_number(&input, 1));
     message->sequence = read_number(&input, WORD);
@@ -76,7 +147,9 @@ int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message) {
     bool is_empty = !input.rest.size;
     if (message->type == OKLO_THRIFT_EXCEPTION)
         read_exception(&input, message);
-    return input.overrun || is_empty ? OKLO_EFRAME : 0;
+    if (input.overrun || is_empty || (is_strict && (first & 0xffff0000U) != VERSION_1))
+        return oklo_thrift_reject(message, OKLO_THRIFT_PROTOCOL_ERROR, "Malformed message");
+    return 0;
 }
 
 oklo_slice oklo_thrift_bare_method(oklo_slice method) {
@@ -93,11 +166,74 @@ static char *put_number(char *out, size_t number, size_t size) {
     return out + size;
 }
 
+/* It keeps the first error. Without a stream it only counts. */
+typedef struct writer {
+    oklo_stream *stream;
+    size_t size;
+    int error;
+} writer;
+
+static void write_bytes(writer *output, const char *data, size_t size) {
+    output->size += size;
+    if (output->stream && size && !output->error)
+        output->error = oklo_stream_write(output->stream, data, size);
+}
+
+static void write_varint(writer *output, size_t number) {
+    do {
+        char byte = (char)((number & 0x7f) | (number > 0x7f ? 0x80 : 0));
+        write_bytes(output, &byte, 1);
+    } while (number >>= 7);
+}
+
+static void write_string(writer *output, oklo_slice text) {
+    write_varint(output, text.size);
+    write_bytes(output, text.data, text.size);
+}
+
+static void write_header(writer *output, const oklo_thrift_header *header) {
+    size_t start = output->size, count = header->fields.count + (header->timeout != 0);
+    write_bytes(output, (char[]){BINARY_PROTOCOL, 0}, 2);
+    if (count) {
+        write_varint(output, KEY_VALUE_SECTION);
+        write_varint(output, count);
+    }
+    for (size_t i = 0; i < header->fields.count; i++) {
+        write_string(output, header->fields.items[i].name);
+        write_string(output, header->fields.items[i].value);
+    }
+    if (header->timeout) {
+        /* Rounded up, since 0 means no limit. */
+        char text[OKLO_NUMBER_SIZE];
+        char *end = oklo_put_number(text, (header->timeout - 1) / OKLO_MILLISECOND + 1, 10);
+        write_string(output, oklo_slice_of(TIMEOUT_NAME));
+        write_string(output, oklo_slice_between(text, end));
+    }
+    write_bytes(output, "\0\0\0", (start - output->size) % WORD);
+}
+
+/* Writes all that goes before a message of `size` bytes. */
+static void begin_frame(writer *output, const oklo_thrift_header *header, size_t size) {
+    char head[3 * WORD + 2];
+    if (!header->is_present) {
+        put_number(head, size, WORD);
+        write_bytes(output, head, WORD);
+        return;
+    }
+    writer counter = {0};
+    write_header(&counter, header);
+    char *out = put_number(head, sizeof head - WORD + counter.size + size, WORD);
+    out = put_number(put_number(out, HEADER_MAGIC << 16, WORD), header->sequence, WORD);
+    put_number(out, counter.size / WORD, 2);
+    write_bytes(output, head, sizeof head);
+    write_header(output, header);
+}
+
 int oklo_thrift_write(oklo_stream *stream, const oklo_thrift_message *message) {
     if (message->body.size > OKLO_MAX_FRAME)
         return OKLO_EFRAME_TOO_LARGE;
     /* The bytes that go before the name, between it and the body, and after the body. */
-    char head[3 * WORD];
+    char head[2 * WORD];
     char middle[WORD + FIELD_HEAD + WORD];
     char tail[FIELD_HEAD + WORD + 1];
     oklo_slice parts[] = {
@@ -113,27 +249,47 @@ int oklo_thrift_write(oklo_stream *stream, const oklo_thrift_message *message) {
     size_t size = 0;
     for (size_t i = 0; i < OKLO_COUNT(parts); i++)
         size += parts[i].size;
-    out = put_number(head, size - WORD, WORD);
-    put_number(put_number(out, VERSION_1 | message->type, WORD), message->name.size, WORD);
-    int error = 0;
-    for (size_t i = 0; i < OKLO_COUNT(parts) && !error; i++)
-        error = parts[i].size ? oklo_stream_write(stream, parts[i].data, parts[i].size) : 0;
-    return error;
+    put_number(put_number(head, VERSION_1 | message->type, WORD), message->name.size, WORD);
+    writer output = {.stream = stream};
+    begin_frame(&output, &message->header, size);
+    for (size_t i = 0; i < OKLO_COUNT(parts); i++)
+        write_bytes(&output, parts[i].data, parts[i].size);
+    return output.error;
 }
 
 /* ---- Requests and replies in memory ---- */
 
-oklo_thrift_request *oklo_thrift_copy_request(oklo_loop *loop, const oklo_thrift_request *request) {
-    oklo_thrift_request *copy = oklo_loop_reallocate(
-        loop, NULL, sizeof *copy + request->method.size + request->arguments.size);
+size_t oklo_thrift_headers_size(oklo_fields headers) {
+    size_t size = 0;
+    for (size_t i = 0; i < headers.count; i++)
+        size += headers.items[i].name.size + headers.items[i].value.size;
+    return size;
+}
+
+static oklo_slice copy_to(char **out, oklo_slice bytes) {
+    oklo_slice copy = {*out, bytes.size};
+    *out = oklo_put_slice(*out, bytes);
+    return copy;
+}
+
+void *oklo_thrift_copy_request(oklo_loop *loop, const oklo_thrift_request *request, size_t size) {
+    oklo_fields headers = request->headers;
+    size_t bytes =
+        request->method.size + request->arguments.size + oklo_thrift_headers_size(headers);
+    oklo_thrift_request *copy =
+        oklo_loop_reallocate(loop, NULL, size + headers.count * sizeof(oklo_field) + bytes);
     if (!copy)
         return NULL;
-    char *method = (char *)(copy + 1);
-    char *arguments = oklo_put_slice(method, request->method);
-    oklo_put_slice(arguments, request->arguments);
+    oklo_field *fields = (void *)((char *)copy + size);
+    char *out = (char *)(fields + headers.count);
     *copy = *request;
-    copy->method.data = method;
-    copy->arguments.data = arguments;
+    copy->method = copy_to(&out, request->method);
+    copy->arguments = copy_to(&out, request->arguments);
+    copy->headers.items = fields;
+    for (size_t i = 0; i < headers.count; i++) {
+        fields[i].name = copy_to(&out, headers.items[i].name);
+        fields[i].value = copy_to(&out, headers.items[i].value);
+    }
     return copy;
 }
 

@@ -122,6 +122,17 @@ void oklo_span_set_tag(oklo_span *span, const char *key, oklo_slice value);
 /* Notes that something has happened just now. */
 void oklo_span_annotate(oklo_span *span, oklo_slice event);
 
+/* ---- Ids as the fields of HTTP and the headers of Thrift ---- */
+
+/* The formats to write, in any combination; 0 means the first two. All three are always read. */
+enum { OKLO_TRACE_W3C = 1, OKLO_TRACE_B3 = 2, OKLO_TRACE_B3_SINGLE = 4 };
+
+/* Holds the fields that are written for one span. */
+typedef struct oklo_trace_room {
+    oklo_field fields[7];
+    char text[192];
+} oklo_trace_room;
+
 /* ---- A filter that gives each call a span ---- */
 
 typedef struct oklo_span_options {

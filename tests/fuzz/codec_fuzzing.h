@@ -59,7 +59,7 @@ static inline uint64_t digest_result(const client_target *target, const oklo_res
         return mix(target->digest(result->value), (uint64_t)error);
     require(!result->value && !result->not_started);
     require(error == OKLO_EFRAME || error == OKLO_EFRAME_TOO_LARGE || error == OKLO_ECLOSED ||
-            error == OKLO_ETRUNCATED);
+            error == OKLO_ETRUNCATED || error == -EPROTONOSUPPORT);
     /* Of a frame with both faults, the one that is seen first depends on the split. */
     return (uint64_t)(error == OKLO_EFRAME_TOO_LARGE ? OKLO_EFRAME : error);
 }

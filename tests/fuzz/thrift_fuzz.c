@@ -1,5 +1,6 @@
 /* The input is a server's replies to a pipeline of calls, and then a client's requests to a server
- * that echoes. Each is sent whole, and again in pieces. */
+ * that echoes. Each is sent whole, and again in pieces. Frames may have headers, which the server
+ * reads a trace from. */
 #include "codec_fuzzing.h"
 
 #include <oklo/net/codec/thrift.h>
@@ -33,12 +34,17 @@ typedef struct conversation {
 } conversation;
 
 static oklo_future *echo(oklo_service *service, void *value, const oklo_context *context) {
-    (void)context;
     const oklo_thrift_request *request = value;
     uint64_t *digest = service->state;
     require(request->method.size && request->arguments.size);
     *digest = mix(mix(*digest, digest_part(request->method)), digest_part(request->arguments));
     *digest = mix(mix(*digest, request->sequence), request->oneway);
+    require(request->headers.count <= OKLO_THRIFT_MOST_HEADERS);
+    for (size_t i = 0; i < request->headers.count; i++)
+        *digest = mix(mix(*digest, digest_part(request->headers.items[i].name)),
+                      digest_part(request->headers.items[i].value));
+    *digest = mix(*digest, oklo_span_ids(context->span)->parent);
+    require(context->deadline <= oklo_loop_now(service->loop) + 30 * OKLO_SECOND);
     return oklo_future_of(service->loop,
                           request->arguments.data[0] == 'x'
                               ? oklo_thrift_exception(service->loop, OKLO_THRIFT_UNKNOWN, "x")
@@ -50,9 +56,15 @@ static void play_requests(conversation *heard, uint64_t seed) {
     oklo_loop *loop;
     oklo_service *service;
     oklo_codec_server *server;
-    oklo_codec_server_options options = {
-        .listen.host = "unix:requests.sock", .max_pipeline = CALLS, .max_frame = MAX_FRAME};
+    oklo_codec_server_options options = {.listen.host = "unix:requests.sock",
+                                         .max_pipeline = CALLS,
+                                         .max_frame = MAX_FRAME,
+                                         .oneway_methods = (const char *const[]){"o", NULL}};
     require(oklo_loop_create(&loop, NULL) == 0 && oklo_service_create(&service, loop, &type) == 0);
+    const uint64_t *digest = service->state;
+    oklo_tracing *tracing;
+    require(oklo_tracing_create(&tracing, loop, &(oklo_tracing_options){.sample_rate = 1}) == 0);
+    require(oklo_thrift_service_add_tracing(&service, tracing) == 0);
     require(oklo_thrift_server_create(&server, service, &options) == 0);
     const oklo_address *address = oklo_codec_server_address(server);
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -67,7 +79,7 @@ static void play_requests(conversation *heard, uint64_t seed) {
                          MSG_DONTWAIT)) > 0)
         heard->size += (size_t)count;
     require(count == 0); /* The server has closed. */
-    heard->requests = *(uint64_t *)service->state;
+    heard->requests = *digest;
     close(fd);
     oklo_loop_destroy(loop);
 }
@@ -83,7 +95,7 @@ static void fuzz_server(void) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const client_target target = {oklo_thrift_client_create, call, digest_reply};
+    static const client_target target = {oklo_thrift_header_client_create, call, digest_reply};
     input = oklo_slice_make((const char *)data, size);
     fuzz_client(&target, input);
     fuzz_server();

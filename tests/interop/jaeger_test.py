@@ -3,9 +3,10 @@
 import json
 import socket
 import threading
+from ipaddress import IPv4Address
 from itertools import takewhile
 
-from peers import HOST, PATIENCE, PeerTest, curl, free_port, main, run, wait_for
+from peers import HOST, PATIENCE, PeerTest, curl, free_port, main, program, run, wait_for
 
 # Every port that it opens. Each defaults to all interfaces.
 PORT_OPTIONS = [
@@ -23,6 +24,11 @@ def tags(span):
 
 def parents(span):
     return [link["spanID"] for link in span["references"] if link["refType"] == "CHILD_OF"]
+
+
+def peer(span):
+    """Jaeger keeps an IPv4 address as a number."""
+    return f"{IPv4Address(tags(span)['peer.ipv4'])}:{tags(span)['peer.port']}"
 
 
 def read_head(connection):
@@ -96,12 +102,31 @@ class JaegerTest(PeerTest):
                          [[], [root["spanID"]], [root["spanID"]], [retry["spanID"]]])
         self.assertEqual([tags(span)["span.kind"] for span in in_order],
                          ["server", "client", "client", "server"])
-        self.assertEqual(tags(retry)["peer.service"], backend)
+        self.assertEqual(peer(retry), backend)
         self.assertEqual(retry["logs"][0]["fields"][0]["value"], "retry")
         self.assertEqual([span["warnings"] for span in spans], [None] * 4)
         self.assertLess(failed["startTime"], retry["startTime"])
         self.assertGreaterEqual(root["duration"], retry["duration"])
         self.assertGreaterEqual(retry["duration"], 20000)
+
+    def test_one_trace_goes_from_http_through_a_thrift_call(self):
+        zipkin = self.start_jaeger()
+        driver = program("../tests/interop/traced_thrift_driver")
+        back = self.start(driver, zipkin)
+        front = self.start(driver, zipkin, back.port)
+        trace, caller, time_left = curl(front.url("/echo")).decode().split()
+        self.assertIn(int(time_left), range(1, 20001))
+
+        spans = self.await_trace(f"/api/traces/{trace}", 3)
+        root = self.only(spans, service="front", operationName="GET /echo")
+        call = self.only(spans, service="front", operationName="echo", spanID=caller)
+        served = self.only(spans, service="back", operationName="echo")
+        self.assertEqual([(tags(span)["span.kind"], parents(span), span["warnings"])
+                          for span in (root, call, served)],
+                         [("server", [], None), ("client", [root["spanID"]], None),
+                          ("server", [caller], None)])
+        self.assertEqual(peer(call), back.address)
+        self.assertEqual([front.stop(), back.stop()], [0, 0])
 
     def test_callers_traces_are_joined_and_flushed_at_exit_with_their_text_intact(self):
         options = ["--zipkin", self.start_jaeger() + "/api/v2/spans", "--sample", 0]

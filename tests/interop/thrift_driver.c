@@ -46,9 +46,11 @@ static int run_server(oklo_loop *loop) {
     static const oklo_service_type type = {.call = serve};
     oklo_service *service;
     oklo_codec_server *server;
+    static const char *const oneway_methods[] = {"note", NULL};
+    oklo_codec_server_options options = {.oneway_methods = oneway_methods};
     int error = oklo_service_create(&service, loop, &type);
     if (!error)
-        error = oklo_thrift_server_create(&server, service, NULL);
+        error = oklo_thrift_server_create(&server, service, &options);
     static oklo_signal terminate;
     if (!error)
         error = oklo_signal_start(loop, &terminate, SIGTERM, on_signal);

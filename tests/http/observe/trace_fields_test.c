@@ -207,7 +207,7 @@ END_TEST
 
 /* The tracestate line of a call made for a request with those lines. */
 static const char *state_after(const char *lines) {
-    oklo_span *span = oklo_http_trace_join(tracing, fields_of(lines));
+    oklo_span *span = oklo_trace_join(tracing, fields_of(lines));
     oklo_span *child = oklo_span_start(tracing, span, OKLO_SPAN_CLIENT, "call");
     const char *state = strchr(lines_of(child, OKLO_TRACE_W3C), '\n') + 1;
     oklo_span_finish(child);
@@ -220,10 +220,44 @@ TEST(tracestate_is_passed_on_only_with_its_traceparent) {
     ck_assert_str_eq(state_after(W3C("00", "00") "tracestate:a=1 ,, \tb@c=x y\nTraceState:d=2"),
                      "tracestate:a=1,b@c=x y,d=2\n");
     ck_assert_str_eq(state_after(W3C("00", "01")), "");
-    ck_assert_str_eq(state_after(W3C("00", "01") "tracestate:bare,=1,k=,a=\xff,b=2"),
-                     "tracestate:b=2\n");
     ck_assert_str_eq(state_after(W3C("ff", "01") "tracestate:a=1"), "");
     ck_assert_str_eq(state_after(B3 "tracestate:a=1"), "");
+}
+END_TEST
+
+static bool is_passed_on(const char *members) {
+    char lines[1024];
+    (void)snprintf(lines, sizeof lines, "%stracestate:ok=1\ntracestate:%s", W3C("00", "01"),
+                   members);
+    const char *state = state_after(lines);
+    ck_assert(!*state || strstr(state, members));
+    return *state;
+}
+
+TEST(a_malformed_member_discards_the_tracestate) {
+    const char *good[] = {"a=1", "7=1", "z0_-*/=1", "9t@s=1", "a= leading", "a=!~+<>\"\\"};
+    const char *bad[] = {"bare", "=1",     "k=",     "k= ",    "a =1",  "a b=1",
+                         "@a=1", "_a=1",   "A=1",    "aB=1",   "a.b=1", "a=b=c",
+                         "a==",  "a=\xff", "a=\x7f", "a=b\tc", "\xe9=1"};
+    spans_start(-1);
+    for (size_t i = 0; i < COUNT(good); i++)
+        ck_assert_msg(is_passed_on(good[i]), "%s", good[i]);
+    for (size_t i = 0; i < COUNT(bad); i++)
+        ck_assert_msg(!is_passed_on(bad[i]), "%s", bad[i]);
+}
+END_TEST
+
+TEST_EACH(tracestate_may_reach_its_limits_but_not_pass_them, 0, 2) {
+    char members[512];
+    spans_start(-1);
+    (void)snprintf(members, sizeof members, "%0*d=1", 256 + _i, 0);
+    ck_assert(is_passed_on(members) == !_i);
+    (void)snprintf(members, sizeof members, "k=%0*d", 256 + _i, 0);
+    ck_assert(is_passed_on(members) == !_i);
+    int used = snprintf(members, sizeof members, "second=1");
+    for (int i = 3; i <= 32 + _i; i++)
+        used += snprintf(members + used, sizeof members - (size_t)used, ",k%d=1", i);
+    ck_assert(is_passed_on(members) == !_i);
 }
 END_TEST
 
@@ -237,9 +271,5 @@ TEST(tracestate_loses_whole_members_and_long_ones_first) {
     ck_assert_str_eq(state_after(lines), "tracestate:c=1\n");
     (void)snprintf(lines, sizeof lines, "%sa=%0126d,b=%0126d,c=%0126d,d=%0126d", start, 1, 2, 3, 4);
     ck_assert_uint_eq(strlen(state_after(lines)), strlen("tracestate:") + 3 * (size_t)129);
-    int used = snprintf(lines, sizeof lines, "%s", start);
-    for (int i = 0; i < 40; i++)
-        used += snprintf(lines + used, sizeof lines - (size_t)used, "k%d=1,", i);
-    ck_assert_ptr_nonnull(strstr(state_after(lines), ",k31=1\n"));
 }
 END_TEST

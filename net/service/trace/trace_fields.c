@@ -1,13 +1,10 @@
-/* Ids in header fields, by W3C Trace Context (level 1) and by Zipkin's B3 Propagation. */
-#include "trace_private.h"
+/* Ids in header fields, by W3C Trace Context and by Zipkin's B3 Propagation. */
+#include "../trace_fields_private.h"
 
-#include "../../net/service/span_private.h"
-#include "../../net/text/text_private.h"
-#include "../../reactor/support/compiler_private.h"
-#include "../wire/wire_private.h"
+#include "../../../reactor/support/compiler_private.h"
 
 /* The recommendation's limits for tracestate. */
-enum { MAX_MEMBERS = 32, LONG_MEMBER = 128 };
+enum { MAX_MEMBERS = 32, LONG_MEMBER = 128, MAX_KEY = 256, MAX_VALUE = 256 };
 
 #define NAME(text)                                                                                 \
     { text, sizeof(text) - 1 }
@@ -110,7 +107,7 @@ static oklo_trace_ids read_b3_multiple(const oklo_slice *values) {
 }
 
 /* In B3 the first of a repeated field counts, whereas a repeated traceparent is malformed. */
-static void collect(oklo_http_fields fields, oklo_slice *values) {
+static void collect(oklo_fields fields, oklo_slice *values) {
     for (size_t i = 0; i < fields.count; i++) {
         oklo_trace_field field = oklo_trace_field_of(fields.items[i].name);
         if (field < OKLO_TRACE_FIELDS && !values[field].data)
@@ -120,7 +117,7 @@ static void collect(oklo_http_fields fields, oklo_slice *values) {
     }
 }
 
-static oklo_trace_ids read_ids(oklo_http_fields fields, bool *has_state) {
+static oklo_trace_ids read_ids(oklo_fields fields, bool *has_state) {
     oklo_slice values[OKLO_TRACE_FIELDS] = {0};
     collect(fields, values);
     oklo_trace_ids w3c = read_traceparent(values[OKLO_FIELD_TRACEPARENT]);
@@ -135,44 +132,77 @@ static oklo_trace_ids read_ids(oklo_http_fields fields, bool *has_state) {
     return ids;
 }
 
-oklo_trace_ids oklo_http_trace_read(oklo_http_fields fields) {
+oklo_trace_ids oklo_trace_read(oklo_fields fields) {
     bool has_state;
     return read_ids(fields, &has_state);
 }
 
 /* ---- tracestate ---- */
 
-static bool is_member(oklo_slice text) {
-    for (size_t i = 0; i < text.size; i++)
-        if (!oklo_is_printable(text.data[i]))
-            return false;
-    oklo_slice key = oklo_slice_cut(&text, '=');
-    return key.size && text.size;
+/* By level 2's grammar, which admits every key that level 1's does. */
+static bool is_member(oklo_slice value) {
+    oklo_slice key = oklo_slice_cut(&value, '=');
+    bool valid = key.size && key.size <= MAX_KEY && value.size && value.size <= MAX_VALUE;
+    for (size_t i = 0; valid && i < key.size; i++) {
+        char byte = key.data[i];
+        valid = oklo_is_digit(byte) || (byte >= 'a' && byte <= 'z') ||
+                (i && byte && strchr("_-*/@", byte));
+    }
+    for (size_t i = 0; valid && i < value.size; i++)
+        valid = oklo_is_printable(value.data[i]) && value.data[i] != '=';
+    return valid;
 }
 
-/* Joins the members of up to `longest` bytes, as far as they fit, and says whether all did. */
-static bool set_state(oklo_span *span, oklo_http_fields fields, size_t longest) {
-    char state[OKLO_SPAN_STATE_SIZE];
-    size_t size = 0, count = 0;
-    bool fits = true;
+/* Returns how many members there are, or 0 if the list is malformed. */
+static size_t read_members(oklo_fields fields, oklo_slice members[MAX_MEMBERS]) {
+    size_t count = 0;
     for (size_t i = 0; i < fields.count; i++) {
         if (oklo_trace_field_of(fields.items[i].name) != OKLO_FIELD_TRACESTATE)
             continue;
-        for (oklo_slice rest = fields.items[i].value; fits && rest.size && count < MAX_MEMBERS;) {
+        for (oklo_slice rest = fields.items[i].value; rest.size;) {
             oklo_slice member = oklo_slice_trim(oklo_slice_cut(&rest, ','));
-            if (member.size > longest || !is_member(member))
+            if (!member.size)
                 continue;
-            fits = size + (count > 0) + member.size <= sizeof state;
-            if (fits)
-                size = (size_t)(oklo_put_slice(oklo_put(state + size, ",", count++ > 0), member) -
-                                state);
+            if (count == MAX_MEMBERS || !is_member(member))
+                return 0;
+            members[count++] = member;
         }
+    }
+    return count;
+}
+
+/* Joins the members of up to `longest` bytes, as far as they fit, and says whether all did. */
+static bool join_members(oklo_span *span, const oklo_slice *members, size_t count, size_t longest) {
+    char state[OKLO_SPAN_STATE_SIZE];
+    size_t size = 0;
+    bool fits = true;
+    for (size_t i = 0; fits && i < count; i++) {
+        if (members[i].size > longest)
+            continue;
+        fits = size + (size > 0) + members[i].size <= sizeof state;
+        if (fits)
+            size =
+                (size_t)(oklo_put_slice(oklo_put(state + size, ",", size > 0), members[i]) - state);
     }
     oklo_span_set_state(span, oklo_slice_make(state, size));
     return fits;
 }
 
-oklo_span *oklo_http_trace_join(oklo_tracing *tracing, oklo_http_fields fields) {
+static void set_state(oklo_span *span, oklo_fields fields) {
+    oklo_slice members[MAX_MEMBERS];
+    size_t count = read_members(fields, members);
+    if (!join_members(span, members, count, SIZE_MAX))
+        join_members(span, members, count, LONG_MEMBER);
+}
+
+void oklo_trace_read_state(oklo_span *span, oklo_fields fields) {
+    bool has_state;
+    read_ids(fields, &has_state);
+    if (has_state)
+        set_state(span, fields);
+}
+
+oklo_span *oklo_trace_join(oklo_tracing *tracing, oklo_fields fields) {
     oklo_trace_ids caller = {0};
     bool has_state = false, has_caller = false;
     /* Most requests have no such field, and this finds that out far sooner than reading them. */
@@ -181,21 +211,21 @@ oklo_span *oklo_http_trace_join(oklo_tracing *tracing, oklo_http_fields fields) 
     if (has_caller)
         caller = read_ids(fields, &has_state);
     oklo_span *span = oklo_span_join(tracing, &caller, "");
-    if (has_state && !set_state(span, fields, SIZE_MAX))
-        set_state(span, fields, LONG_MEMBER);
+    if (has_state)
+        set_state(span, fields);
     return span;
 }
 
 /* ---- Writing ---- */
 
 typedef struct writer {
-    oklo_http_field *next;
+    oklo_field *next;
     char *text;
     const oklo_trace_ids *ids;
 } writer;
 
 static void add(writer *out, oklo_trace_field field, oklo_slice value) {
-    *out->next++ = (oklo_http_field){oklo_trace_field_names[field], value};
+    *out->next++ = (oklo_field){oklo_trace_field_names[field], value};
 }
 
 /* Its value is what has been put at out->text. */
@@ -234,10 +264,9 @@ static void write_b3_single(writer *out) {
     add_up_to(out, OKLO_FIELD_B3, end);
 }
 
-oklo_http_fields oklo_http_trace_write(const oklo_span *span, unsigned formats,
-                                       oklo_http_trace_room *room) {
+oklo_fields oklo_trace_write(const oklo_span *span, unsigned formats, oklo_trace_room *room) {
     if (!span)
-        return (oklo_http_fields){0};
+        return (oklo_fields){0};
     writer out = {room->fields, room->text, oklo_span_ids(span)};
     formats = OKLO_OR_DEFAULT(formats, OKLO_TRACE_W3C | OKLO_TRACE_B3);
     if (formats & OKLO_TRACE_W3C)
@@ -246,26 +275,5 @@ oklo_http_fields oklo_http_trace_write(const oklo_span *span, unsigned formats,
         write_b3_multiple(&out);
     if (formats & OKLO_TRACE_B3_SINGLE)
         write_b3_single(&out);
-    return (oklo_http_fields){room->fields, (size_t)(out.next - room->fields)};
-}
-
-/* ---- What a span says of an exchange, by Zipkin's conventions ---- */
-
-void oklo_http_trace_describe(oklo_span *span, oklo_slice method, const char *route,
-                              oklo_slice path) {
-    char name[sizeof "OPTIONS " + sizeof(oklo_span_text)];
-    char *end = oklo_put_text(name, oklo_http_method_name(oklo_http_method_index(method), "HTTP"));
-    if (route)
-        end = oklo_put(oklo_put_text(end, " "), route, strnlen(route, sizeof(oklo_span_text)));
-    oklo_span_set_name(span, oklo_slice_between(name, end));
-    oklo_span_set_tag(span, "http.method", method);
-    oklo_span_set_tag(span, "http.path", path);
-}
-
-void oklo_http_trace_describe_status(oklo_span *span, int status, bool sets_error) {
-    char text[sizeof "status " + OKLO_NUMBER_SIZE];
-    char *end = oklo_put_number(oklo_put_text(text, "status "), (uint64_t)status, 10);
-    oklo_span_set_number(span, "http.status_code", (uint64_t)status);
-    if (status >= 500 && sets_error)
-        oklo_span_set_error(span, oklo_slice_between(text, end));
+    return (oklo_fields){room->fields, (size_t)(out.next - room->fields)};
 }
