@@ -112,7 +112,7 @@ class AdminPageTest(ObservedTest):
     def photograph(self, folder):
         wait_for("full charts", lambda: self.browser.evaluate(
             "pageClock() - charts.get('rate').points[0].at > 55"))
-        self.browser.photograph(Path(folder, "admin"), 1180, 800)
+        self.browser.photograph(Path(folder, "admin"), 1180, 786)
         self.browser.photograph(Path(folder, "narrow"), 390, 1900)
 
     def test_the_policy_lets_no_string_become_markup_or_code(self):
@@ -127,6 +127,8 @@ class AdminPageTest(ObservedTest):
             self.assertEqual(outcome, "TypeError", statement)
 
     def test_under_load_it_shows_live_figures_and_waterfalls(self):
+        with socket.socket(socket.AF_UNIX) as abandoned:
+            abandoned.bind(str(self.folder / "gone.sock"))
         gateway = self.start_gateway("gone.sock")
         self.trace_a_retry(gateway, "/sleep/15")
         self.load(gateway.url("/sleep/20"), 20)
@@ -138,7 +140,7 @@ class AdminPageTest(ObservedTest):
         self.browser.wait_for_text("#connections output", r"^25open")
         self.browser.wait_for_text("#backends tr", f"{self.backends[0].address}● up")
         self.browser.wait_for_text("#routes tr", r"^/\*[1-9]")
-        self.browser.wait_for_text("#backends tr", "unix:gone.sock● (dead|failing)")
+        self.browser.wait_for_text("#backends tr", "gone.sock● (dead|failing) .*could not connect")
         self.choose("With errors")
         server, failed, retried = self.browser.evaluate(
             "[...document.querySelector('.trace').querySelectorAll('.track > :first-child')]"
@@ -262,6 +264,10 @@ class AdminPageTest(ObservedTest):
             " document.querySelector('#connections path').getAttribute('d')]")
         self.assertAlmostEqual(gap, 22, delta=0.5)
         self.assertRegex(line, r"h0M60\.00 ")
+        self.browser.evaluate("resumed += 50")  # The gap begins to leave the chart.
+        self.refresh()
+        self.assertAlmostEqual(self.browser.evaluate(
+            "document.querySelector('#connections .gap').width.baseVal.value"), 10, delta=0.5)
 
     def test_it_says_draining(self):
         gateway = self.start_traced(1)
@@ -323,6 +329,7 @@ class AdminPageTest(ObservedTest):
             self.browser.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1,
                               x=box["x"] + 5, y=box["y"] + 5)
         self.assertRegex(self.text("#paused"), "^paused at")
+        self.assertIn("http.path", self.text("details[open]"))
         self.assertEqual(self.browser.evaluate(CUT_OFF), [])
         curl("--header", "b3: 1", gateway.url("/later"))
         self.refresh()
