@@ -208,17 +208,27 @@ static list_layout as_header(list_layout layout, oklo_slice row, char separator)
     return layout;
 }
 
+/* A spreadsheet puts no space after a separator, as a writer does after each comma. */
+static bool has_only_prose_commas(oklo_slice row) {
+    for (size_t i = 0; i + 1 < row.size; i++)
+        if (row.data[i] == ',' && row.data[i + 1] != ' ')
+            return false;
+    return true;
+}
+
 /* Any row above the first URL may be the header. It is the last of those that rank highest. */
 static void note_header(list_layout *layout, oklo_slice row) {
     list_layout best = as_header(*layout, row, layout->declared ? layout->separator : '\t');
     bool is_certain = layout->declared || best.width > 1;
     for (const char *separator = ",;|"; *separator && !is_certain; separator++) {
         list_layout other = as_header(*layout, row, *separator);
+        size_t width = best.separator == ',' && has_only_prose_commas(row) ? 1 : best.width;
         if (other.heading != best.heading && best.width > 1 ? other.heading > best.heading
-                                                            : other.width > best.width)
+                                                            : other.width > width)
             best = other;
     }
-    best.may_be_title = best.separator == ',' && memmem(row.data, row.size, ", ", 2);
+    best.may_be_title =
+        (best.separator == ',' || !best.heading) && memmem(row.data, row.size, ", ", 2);
     if (!layout->declared && best.width == 1)
         best.separator = '\0';
     if (best.heading >= layout->heading || (best.separator && !layout->separator) ||
@@ -228,7 +238,8 @@ static void note_header(list_layout *layout, oklo_slice row) {
 }
 
 /* A row that begins with a URL is all URL, unless something shows that a separator ends it. A
- * file's name shows that, but not for a query or parameters, where such marks are common. */
+ * file's name shows that, but not for a query or parameters, where such marks are common, nor which
+ * of a comma and a semicolon it is. */
 static char separator_after_url(const list_layout *layout, oklo_slice row) {
     size_t end = text_find(row, CELL_SEPARATORS), scheme_end = find_scheme_end(row);
     if (end == row.size)
@@ -238,7 +249,10 @@ static char separator_after_url(const list_layout *layout, oklo_slice row) {
                       text_find(rest, "@") >= text_find(rest, "/ ,;|");
     bool is_before_quote = rest.size && rest.data[0] == '"' && !has_any(url, "\"=");
     bool is_set_apart = row.data[end] == '|' && padding_at_end(url);
-    bool is_by_name = layout->is_csv && !layout->heading && !has_any(row, "?=@");
+    oklo_slice unquoted = oklo_slice_make(rest.data, text_find(rest, "\""));
+    const char *rivals = row.data[end] == ',' ? ";" : row.data[end] == ';' ? "," : ",;";
+    bool is_by_name =
+        layout->is_csv && !layout->heading && !has_any(row, "?=@") && !has_any(unquoted, rivals);
     return is_in_host || is_before_quote || is_set_apart || is_by_name ? row.data[end] : '\0';
 }
 
