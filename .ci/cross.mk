@@ -1,17 +1,23 @@
-.PHONY: cross qemu
+.PHONY: cross libc-only qemu
 
 ZIG ?= zig
-CROSS_TARGETS ?= aarch64-macos x86_64-macos x86_64-freebsd x86_64-netbsd aarch64-linux-musl
+CROSS_TARGETS ?= aarch64-macos x86_64-macos x86_64-freebsd x86_64-netbsd aarch64-linux-musl \
+                 mips-linux-gnueabi
 EMULATED := aarch64-linux-musl
 
 # Only the target that is run is worth optimising.
-cross: $(CROSS_TARGETS:%=cross-%) ## Compile and link for macOS, FreeBSD, NetBSD and musl, with zig
+cross: $(CROSS_TARGETS:%=cross-%) ## Compile and link for macOS, FreeBSD, NetBSD, musl and MIPS, with zig
 cross-%: FORCE
 	$(MAKE) --no-print-directory all BUILD=$(BUILD)/cross/$* \
 	    CC='$(ZIG) cc -target $*' AR='$(ZIG) ar' \
 	    CFLAGS='$(if $(filter $(EMULATED),$*),-O2,-O0) -g0 -fno-sanitize=undefined -Werror' \
 	    $(BUILD)/cross/$*/whole-library $(BUILD)/cross/$*/compare-vectors \
-	    $(BUILD)/cross/$*/two-files/app
+	    $(BUILD)/cross/$*/two-files/app $(if $(findstring macos,$*),,libc-only)
+
+# On macOS one library holds everything, so there is nothing to check.
+libc-only: $(call objects,$(LIBRARY_SOURCES) $(PROGRAM_SUPPORT) \
+           $(wildcard $(PROGRAM_PATHS:=.c) $(PROGRAM_PATHS:=/*.c)))
+	bash .ci/libc-only.sh '$(CC)' $^
 
 # A linker misses an absent function in code that it drops, so here all of the library is kept.
 $(eval $(call executable,$(BUILD)/whole-library,\
