@@ -51,7 +51,7 @@ bool oklo_fd_is_ready(int fd, bool to_write) {
         return true;
     fd_set set;
     FD_ZERO(&set);
-    FD_SET(fd, &set);
+    FD_SET((unsigned short)fd, &set); /* With an int, musl's macro draws a warning. */
     struct timeval no_wait = {0};
     int count = select(fd + 1, to_write ? NULL : &set, to_write ? &set : NULL, NULL, &no_wait);
     return count > 0 || (count < 0 && errno != EINTR);

@@ -42,10 +42,19 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+/* 32-bit glibc has other names for three of them where time_t has 64 bits. */
+#if defined __USE_TIME_BITS64 && __TIMESIZE == 32
+#define setsockopt __setsockopt64
+#define sendmsg __sendmsg64
+#define ioctl __ioctl_time64
+#endif
+
+#define SYMBOL(prefix, name) __asm__(prefix #name)
+
 /* Begins the function that stands in front of `name`, and declares real_name. */
 #define WRAP(type, name, ...)                                                                      \
-    type real_##name(__VA_ARGS__) __asm__("__real_" #name);                                        \
-    type wrap_##name(__VA_ARGS__) __asm__("__wrap_" #name);                                        \
+    type real_##name(__VA_ARGS__) SYMBOL("__real_", name);                                         \
+    type wrap_##name(__VA_ARGS__) SYMBOL("__wrap_", name);                                         \
     type wrap_##name(__VA_ARGS__)
 
 enum { FREEBSD_QUEUE = 193, PIPE_FILE_SYSTEM = 0x50495045 };
@@ -238,7 +247,8 @@ WRAP(int, openat, int folder, const char *path, int flags, ...) {
     return fd;
 }
 
-/* glibc's name for it where 64-bit offsets are asked for. */
+/* glibc's name for it where 64-bit offsets are asked for. musl makes it a macro. */
+#undef openat64
 WRAP(int, openat64, int folder, const char *path, int flags, ...) {
     va_list rest;
     va_start(rest, flags);

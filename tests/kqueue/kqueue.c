@@ -276,7 +276,7 @@ static int wait_for_events(queue *owner, int fd, output *out, const struct times
         int64_t left = deadline - now();
         if (out->count || left <= 0)
             return 0;
-        struct timespec wait = {left / BILLION, left % BILLION};
+        struct timespec wait = {(time_t)(left / BILLION), (long)(left % BILLION)};
         if (ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &wait, NULL) < 0)
             return errno;
     }

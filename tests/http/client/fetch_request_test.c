@@ -169,7 +169,7 @@ TEST_EACH(a_refusal_halfway_through_an_upload_is_delivered, 0, 2) {
     start_large_post();
     int peer = test_take_request();
     test_peer_skip(peer, 100000);
-    (void)dprintf(peer, "HTTP/1.1 413 \r\nContent-Length: 2\r\n\r\nno");
+    test_peer_put(peer, "HTTP/1.1 413 \r\nContent-Length: 2\r\n\r\nno");
     if (_i)
         test_peer_reset(peer);
     assert_ok(test_fetch_wait(&fetch));
@@ -211,7 +211,7 @@ TEST_EACH(a_2xx_is_no_success_if_the_upload_is_cut, 0, 3) {
     test_client_open((oklo_http_client_options){0});
     start_large_post();
     int peer = test_take_request();
-    (void)dprintf(peer, OK_HELLO);
+    test_peer_put(peer, OK_HELLO);
     if (_i)
         test_settle();
     if (_i < 2)
@@ -348,10 +348,8 @@ TEST_EACH(a_paused_response_survives_a_reset_behind_it, 0, 4) {
     oklo_http_fetch_pause(fetch.handle);
     int peer = test_take_request();
     test_peer_send(peer, "HTTP/1.1 413 No\r\nContent-Length: %d\r\n\r\n", 2 * size);
-    for (int i = 0; i < 2; i++) {
-        ck_assert_int_eq(dprintf(peer, "%*d", size, i), size);
-        test_settle();
-    }
+    for (int i = 0; i < 2; i++)
+        test_peer_send(peer, "%*d", size, i);
     test_peer_reset(peer);
     test_settle();
     ck_assert_int_eq(fetch.calls, 0);

@@ -1,5 +1,6 @@
 /* Transports, proxies and Unix sockets. No name here is looked up: only a proxy is told them. */
 #include "../../support/http/fetching.h"
+#include "../../support/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -32,7 +33,8 @@ static int mock_open(const oklo_transport *transport, int fd, const char *host, 
 
 static int mock_handshake(void *context) {
     session *mock = context;
-    (void)dprintf(mock->fd, "<%s>", mock->host);
+    const char *greeting = test_format("<%s>", mock->host);
+    (void)send(mock->fd, greeting, strlen(greeting), MSG_NOSIGNAL);
     return handshake_error;
 }
 

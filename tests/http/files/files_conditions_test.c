@@ -12,7 +12,7 @@
 #define BEFORE "Sun, 06 Nov 1994 08:49:36 GMT"
 #define THEN "Sun, 06 Nov 1994 08:49:37 GMT"
 #define AFTER "Sun, 06 Nov 1994 08:49:38 GMT"
-#define HUGE "99999999999999999999999"
+#define VAST "99999999999999999999999"
 
 enum { MODIFIED = 784111777 };
 
@@ -57,10 +57,10 @@ TEST(ranges) {
     } cases[] = {
         {"bytes=0-0", 206, "0", "bytes 0-0/10"},    {"BYTES=2-04", 206, "234", "bytes 2-4/10"},
         {"bytes=0-", 206, ALL, "bytes 0-9/10"},     {"bytes=9-", 206, "9", "bytes 9-9/10"},
-        {"bytes=8-10", 206, "89", "bytes 8-9/10"},  {"bytes=8-" HUGE, 206, "89", "bytes 8-9/10"},
+        {"bytes=8-10", 206, "89", "bytes 8-9/10"},  {"bytes=8-" VAST, 206, "89", "bytes 8-9/10"},
         {"bytes=-3", 206, "789", "bytes 7-9/10"},   {"bytes=-11", 206, ALL, "bytes 0-9/10"},
-        {"bytes=-" HUGE, 206, ALL, "bytes 0-9/10"}, {"bytes=10-", 416, "", "bytes */10"},
-        {"bytes=" HUGE "-", 416, "", "bytes */10"}, {"bytes=-0", 416, "", "bytes */10"},
+        {"bytes=-" VAST, 206, ALL, "bytes 0-9/10"}, {"bytes=10-", 416, "", "bytes */10"},
+        {"bytes=" VAST "-", 416, "", "bytes */10"}, {"bytes=-0", 416, "", "bytes */10"},
     };
     static const char *const ignored[] = {"",
                                           "bytes",
@@ -73,7 +73,7 @@ TEST(ranges) {
                                           "bytes=--1",
                                           "bytes=+1-2",
                                           "bytes=0-1,3-4",
-                                          ("bytes=" HUGE "-1"),
+                                          ("bytes=" VAST "-1"),
                                           "lines=0-1",
                                           "bytes=0-1\r\nRange: bytes=3-4"};
     start();

@@ -159,7 +159,7 @@ TEST(a_server_with_few_clients_may_use_the_last_descriptors) {
 }
 
 TEST(giving_way_spares_a_reply_that_the_kernel_still_holds) {
-    enum { REPLY = 300000 };
+    enum { REPLY = 800000 }; /* More than the client's kernel takes, and less than both do. */
     start((oklo_http_server_options){.max_connections = 1}, 2);
     oklo_http_request *request = server_await_parked(&clients[0], GET("/park"));
     assert_ok(oklo_http_respond(request, 200, NULL, pattern_bytes(REPLY), REPLY));

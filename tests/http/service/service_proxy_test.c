@@ -389,7 +389,7 @@ TEST_EACH(an_early_2xx_passes_at_once_and_the_upload_goes_on, 0, 2 * COUNT(accep
 TEST(a_whole_refusal_is_passed_on_though_a_reset_follows) {
     start();
     int peer = forward(HEAD_OF("POST /", "Content-Length: 4\r\n") "ab");
-    (void)dprintf(peer, "HTTP/1.1 413 No\r\nContent-Length: 2\r\n\r\nno");
+    test_peer_put(peer, "HTTP/1.1 413 No\r\nContent-Length: 2\r\n\r\nno");
     test_peer_reset(peer);
     reply_expect(&caller, 413, "no");
     finish();

@@ -40,8 +40,9 @@ static void on_lease(oklo_lease *lease, int error) {
         self->then(self);
 }
 
+/* Most connections are never accepted, so a test's must fit the BSDs' longest queue. */
 static void create(oklo_pool_options options) {
-    listener = network_listen("127.0.0.1", &endpoint.port, 1024);
+    listener = network_listen("127.0.0.1", &endpoint.port, 127);
     assert_ok(oklo_pool_create(&pool, loop, &options));
 }
 
@@ -303,7 +304,7 @@ END_TEST
 
 TEST(more_endpoints_than_descriptors_are_all_served_in_order) {
     create((oklo_pool_options){0});
-    static borrower many[200];
+    static borrower many[100];
     test_allow_descriptors(5);
     for (size_t i = 0; i < COUNT(many); i++) {
         many[i].then = give_back;

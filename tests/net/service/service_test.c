@@ -46,7 +46,7 @@ static const struct {
     bool counts;
 } verdicts[] = {
     {{.number = 200}, false},
-    {{.number = MOCK_BAD_REPLY}, true},
+    {{.value = mock_bad_reply}, true},
     {{.error = -ECONNREFUSED, .not_started = true}, true},
     {{.error = OKLO_EDEADLINE, .cancelled = true}, true},
     {{.error = OKLO_EDEADLINE, .not_started = true}, false},

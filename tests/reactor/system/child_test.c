@@ -28,26 +28,40 @@ static int start(oklo_child_options options) {
 
 /* Linux then takes the path of the other systems. */
 #ifdef __linux__
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+/* The filter is spelled out, since a libc need not come with the kernel's headers. */
 static void refuse_pidfd(void) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_open, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    enum { FILTER_MODE = 2, LOAD_WORD = 0x20, JUMP_IF_EQUAL = 0x15, RETURN = 0x06 };
+    enum { CALL_NUMBER = 0, FAIL_WITH = 0x00050000, ALLOW = 0x7fff0000 };
+    struct rule {
+        uint16_t code;
+        uint8_t skip_if_true, skip_if_false;
+        uint32_t operand;
+    } rules[] = {
+        {LOAD_WORD, 0, 0, CALL_NUMBER},
+        {JUMP_IF_EQUAL, 0, 1, SYS_pidfd_open},
+        {RETURN, 0, 0, FAIL_WITH | ENOSYS},
+        {RETURN, 0, 0, ALLOW},
     };
-    assert_ok(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    assert_ok(
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules}));
+    struct {
+        unsigned short count;
+        struct rule *rules;
+    } filter = {COUNT(rules), rules};
+    assert_ok(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L));
+    assert_ok(prctl(PR_SET_SECCOMP, (long)FILTER_MODE, &filter));
     assert_error(syscall(SYS_pidfd_open, getpid(), 0), -1);
 }
 #else
 static void refuse_pidfd(void) {
 }
+#endif
+
+#ifdef __OpenBSD__
+enum { HAS_DIRECTORY = false };
+#else
+enum { HAS_DIRECTORY = true };
 #endif
 
 static void start_sleeper(void) {
@@ -105,10 +119,11 @@ TEST_EACH(a_signal_that_the_host_blocks_and_ignores_still_kills, 0, 2) {
 END_TEST
 
 TEST(environment_directory_and_pipes) {
+    assert_ok(chdir(HAS_DIRECTORY ? "/dev" : "/"));
     assert_ok(start((oklo_child_options){
         .arguments = SHELL("read -r line; echo $line $WORD; pwd >&2"),
         .environment = (const char *[]){"WORD=world", NULL},
-        .directory = "/",
+        .directory = HAS_DIRECTORY ? "/" : NULL,
         .stdio = {{.kind = OKLO_STDIO_PIPE}, {.kind = OKLO_STDIO_PIPE}, {.kind = OKLO_STDIO_PIPE}},
     }));
     int fds[3];
@@ -147,7 +162,8 @@ TEST(what_cannot_start_is_an_error_from_the_call) {
     assert_error(start(options), -EACCES);
     options.arguments = SHELL("true");
     options.directory = "/oklo-no-such-directory";
-    assert_error(start(options), -ENOENT);
+    assert_error(start(options), HAS_DIRECTORY ? -ENOENT : -ENOTSUP);
+    options.directory = NULL;
     options.stdio[2] = (oklo_stdio){OKLO_STDIO_FD, 99};
     assert_error(start(options), -EBADF);
     ck_assert(!child && !exits && !oklo_loop_is_alive(loop));

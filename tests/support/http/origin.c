@@ -117,6 +117,10 @@ void test_peer_send(int peer, const char *format, ...) {
     test_settle();
 }
 
+void test_peer_put(int peer, const char *text) {
+    ck_assert_int_eq(send(peer, text, strlen(text), MSG_NOSIGNAL), (ssize_t)strlen(text));
+}
+
 void test_peer_close(int peer) {
     is_ours[peer] = false;
     close(peer);

@@ -31,6 +31,9 @@ size_t test_peer_skip(int peer, size_t size);
 /* Sends the text, or as much as goes before the client closes, and lets the client see it. */
 void test_peer_send(int peer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Sends the text in one call, which must take all of it, and does not run the loop. */
+void test_peer_put(int peer, const char *text);
+
 void test_peer_close(int peer);
 void test_peer_reset(int peer);
 

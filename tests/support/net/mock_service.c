@@ -7,6 +7,8 @@ typedef struct pending_call {
     mock_answer answer;
 } pending_call;
 
+char mock_bad_reply[] = "bad";
+
 static mock_service *mock_of(const oklo_service *service) {
     return *(mock_service **)service->state;
 }
@@ -18,6 +20,8 @@ static void on_due(oklo_loop *current, oklo_result *result, void *context) {
     call.mock->cancelled += result->cancelled;
     if (!result->error && call.answer.owned)
         *result = probe_owned_value();
+    else if (!result->error && call.answer.bad)
+        *result = (oklo_result){.value = mock_bad_reply};
     else if (!result->error)
         *result = (oklo_result){.error = call.answer.error,
                                 .not_started = call.answer.not_started,
@@ -55,7 +59,7 @@ static bool is_idempotent(const void *request) {
 }
 
 static bool is_failure(const void *reply) {
-    return reply == (oklo_result){.number = MOCK_BAD_REPLY}.value;
+    return reply == mock_bad_reply;
 }
 
 oklo_service *mock_service_create(mock_service *mock) {

@@ -10,8 +10,8 @@
 #define MOCK_GET ((void *)"get")
 #define MOCK_POST ((void *)"post")
 
-/* A number that the mock's protocol calls a failure. */
-enum { MOCK_BAD_REPLY = 500 };
+/* The reply that the mock's protocol calls a failure. */
+extern char mock_bad_reply[];
 
 typedef struct mock_answer {
     oklo_time delay; /* OKLO_NEVER: until it is cancelled. */
@@ -19,6 +19,7 @@ typedef struct mock_answer {
     bool not_started;
     uint64_t number;
     bool owned; /* The reply is allocated, instead of a number. */
+    bool bad;   /* The reply is mock_bad_reply. */
 } mock_answer;
 
 typedef struct mock_service {

@@ -26,7 +26,16 @@ int network_listen(const char *host, uint16_t *port, int backlog) {
     return fd;
 }
 
+/* FreeBSD resets what a full queue has no room for, but drops a packet with too few hops left.
+ * Where the option is missing or refused, the queue has to fill. */
+#ifdef IP_MINTTL
+#define drop_packets(fd) (void)setsockopt(fd, IPPROTO_IP, IP_MINTTL, &(int){255}, sizeof(int))
+#else
+#define drop_packets(fd) (void)(fd)
+#endif
+
 int network_fill_backlog(int listener, int fillers[NETWORK_MAX_FILLERS]) {
+    drop_packets(listener);
     oklo_address address;
     assert_ok(oklo_address_of_socket(&address, listener));
     for (int count = 0; count < NETWORK_MAX_FILLERS; count++) {

@@ -8,9 +8,9 @@
  * Returns -1 if the machine lacks the address. */
 int network_listen(const char *host, uint16_t *port, int backlog);
 
-/* Connects to the listener until its queue is full, so that the next attempt hangs. Returns how
- * many sockets it has put in `fillers`. */
-enum { NETWORK_MAX_FILLERS = 16 };
+/* Makes the next attempt to connect to the listener hang, if need be by filling its queue. Returns
+ * how many sockets it has put in `fillers`. OpenBSD's smallest queue holds about 80. */
+enum { NETWORK_MAX_FILLERS = 128 };
 int network_fill_backlog(int listener, int fillers[NETWORK_MAX_FILLERS]);
 
 /* "unix:PATH" in a new directory, which network_remove_path removes. */

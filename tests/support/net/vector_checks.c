@@ -128,7 +128,7 @@ bool test_utf8_sample_agrees(int sample) {
 bool test_utf8_pairs_agree(int setting) {
     static const char *const settings[TEST_UTF8_SETTINGS] = {"..", "..\x80", "..\x80\x80", "\xe1..",
                                                              "\xf1\x80.."};
-    char bytes[4];
+    char bytes[4] = "";
     oklo_slice sample = oklo_slice_make(bytes, strlen(settings[setting]));
     memcpy(bytes, settings[setting], sample.size);
     size_t first = strcspn(settings[setting], ".");

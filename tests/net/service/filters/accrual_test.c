@@ -96,7 +96,7 @@ END_TEST
 TEST_EACH(bad_replies_and_missed_deadlines_are_failures, 0, 2) {
     create(&doubling);
     assert_ok(oklo_service_add_deadline(&service, OKLO_MILLISECOND));
-    mock.answer = _i ? (mock_answer){.delay = OKLO_NEVER} : (mock_answer){.number = MOCK_BAD_REPLY};
+    mock.answer = _i ? (mock_answer){.delay = OKLO_NEVER} : (mock_answer){.bad = true};
     mock_call(service, MOCK_GET);
     ck_assert(is_dead());
 }

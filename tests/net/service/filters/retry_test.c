@@ -21,7 +21,7 @@ static const struct {
     {"post", {.error = -ECONNREFUSED, .not_started = true}, 4},
     {"get", {.error = OKLO_EKEY, .not_started = true}, 1},
     {"get", {.error = -ECANCELED}, 1},
-    {"get", {.number = MOCK_BAD_REPLY}, 1},
+    {"get", {.bad = true}, 1},
 };
 
 TEST_EACH(by_default_it_retries_three_times_what_is_safe, 0, COUNT(defaults)) {

@@ -20,7 +20,7 @@ static const struct {
     mock_answer answer;
     const char *outcome;
 } outcomes[] = {
-    {{.delay = OKLO_SECOND}, "success"},       {{.number = MOCK_BAD_REPLY}, "reply"},
+    {{.delay = OKLO_SECOND}, "success"},       {{.bad = true}, "reply"},
     {{.error = -ECONNREFUSED}, "connect"},     {{.error = OKLO_ECHUNK}, "protocol"},
     {{.error = OKLO_EQUEUE_FULL}, "overload"}, {{.error = -EDOM}, "other"},
     {{.delay = OKLO_NEVER}, "timeout"},
@@ -142,7 +142,7 @@ TEST_EACH(health_follows_what_was_heard_lately_whatever_the_switch, 0, 2) {
     assert_figure(succeeded_at, HEARD, "s", "success");
     assert_figure(refused_at, HEARD, "s", "connect");
     ck_assert(!figure_of(HEARD, LABELS("s", "cancelled")).exists);
-    int64_t answered_at = call_for(service, (mock_answer){.number = MOCK_BAD_REPLY});
+    int64_t answered_at = call_for(service, (mock_answer){.bad = true});
     assert_figure(answered_at, HEARD, "s", "reply");
     call_for(service, (mock_answer){.delay = OKLO_SECOND});
     expect_health("failing");

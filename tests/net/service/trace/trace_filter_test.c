@@ -39,8 +39,8 @@ END_TEST
 
 TEST(a_reply_that_the_protocol_calls_a_failure_is_an_error) {
     create(1, NULL);
-    mock.answer.number = MOCK_BAD_REPLY;
-    ck_assert_uint_eq(mock_call(service, MOCK_GET).number, MOCK_BAD_REPLY);
+    mock.answer.bad = true;
+    ck_assert_ptr_eq(mock_call(service, MOCK_GET).value, mock_bad_reply);
     ck_assert_str_eq(span_text(&spans->error), "failed");
 }
 END_TEST
