@@ -181,5 +181,5 @@ help: ## List the targets
 
 -include tests/tests.mk tests/fuzz/fuzz.mk bench/bench.mk
 -include docs/tutorial/tutorial.mk
--include .ci/lint.mk .ci/cross.mk
+-include .ci/lint.mk .ci/cross.mk .ci/targets.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

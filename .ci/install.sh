@@ -9,6 +9,9 @@ tools=$1
 packages=(
     gcc g++ make git pkg-config clang clang-format clang-tidy libclang-rt-dev qemu-user valgrind
     locales-all shellcheck python3 flake8 mypy cmake meson ninja-build gawk original-awk
+    # The other Linux targets. dpkg-dev unpacks Check's source for those that have no package of it.
+    musl-tools gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-powerpc-linux-gnu
+    libc6-dev-powerpc-cross gcc-aarch64-linux-gnu libc6-dev-arm64-cross dpkg-dev
     # Peers for the interop tests.
     curl iproute2 wrk nodejs nginx-light haproxy memcached nutcracker thrift-compiler python3-thrift
     prometheus chromium fonts-dejavu-core openssl libssl-dev libuv1-dev node-ws python3-websockets

@@ -2,7 +2,8 @@
 # Usage: run.sh BUILD 'BACKEND...' SUITE...
 #
 # Runs each suite on each backend, $JOBS at a time, shows the output of those that fail, and ends
-# with "N passed, N failed". The logs stay in BUILD/logs.
+# with "N passed, N failed". The logs stay in BUILD/logs. The suites, and the programs that they
+# start, run under $OKLO_EMULATOR if that is set.
 set -u
 
 log_of() {
@@ -17,7 +18,7 @@ run_one() {
     mkdir -p "${log%/*}"
     case $2 in
     *.py) "${PYTHON:-python3}" "$2" ;;
-    *) "$2" ;;
+    *) ${OKLO_EMULATOR:+"$OKLO_EMULATOR"} "$2" ;;
     esac </dev/null >"$log" 2>&1
     printf '\nexit status %d\n' $? >>"$log"
 }

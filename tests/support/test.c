@@ -18,10 +18,26 @@ static TCase *tests;
 static int descriptors_at_start;
 static oklo_time clock_offset, frozen_at;
 
+/* $OKLO_SKIP lists, with spaces between, tests as NAME and single cases as NAME:INDEX. */
+static bool is_skipped(const char *name, int index) {
+    const char *word = getenv("OKLO_SKIP");
+    size_t size = strlen(name);
+    for (; word && *word; word += strcspn(word, " "), word += strspn(word, " ")) {
+        if (strncmp(word, name, size) != 0)
+            continue;
+        char next = word[size];
+        if (!next || next == ' ' || (next == ':' && strtol(word + size + 1, NULL, 10) == index))
+            return true;
+    }
+    return false;
+}
+
 void test_register(const TTest *test, int first, int end) {
     if (!tests)
         tests = tcase_create("tests");
-    tcase_add_loop_test(tests, test, first, end);
+    for (int index = first; index < end; index++)
+        if (!is_skipped(test->name, index))
+            tcase_add_loop_test(tests, test, index, index + 1);
 }
 
 void test_assert_error(int actual, int expected, const char *call, const char *file, int line) {

@@ -51,6 +51,25 @@ static void start_capture(test_capture *capture, const int ends[2]) {
     assert_ok(oklo_watcher_start(loop, &capture->watcher, ends[0], OKLO_READABLE, collect));
 }
 
+/* The kernel cannot start another processor's program, so $OKLO_EMULATOR names what can. */
+static void execute(const char *path, const char *const *command) {
+    const char *emulator = getenv("OKLO_EMULATOR");
+    if (!emulator || !*emulator) {
+        execv(path, (char *const *)command);
+        return;
+    }
+    size_t count = 1;
+    while (command[count])
+        count++;
+    const char **emulated = calloc(count + 2, sizeof *emulated);
+    if (!emulated)
+        return;
+    emulated[0] = emulator;
+    emulated[1] = path;
+    memcpy(emulated + 2, command + 1, count * sizeof *command);
+    execvp(emulator, (char *const *)emulated);
+}
+
 void test_program_start(test_program *program, const char *const *command) {
     const char *folder = getenv("OKLO_BIN");
     char path[PATH_MAX];
@@ -71,7 +90,7 @@ void test_program_start(test_program *program, const char *const *command) {
         (void)signal(SIGINT, SIG_DFL); /* A shell ignores it in a background job. */
         if (program->prepare)
             program->prepare();
-        execv(path, (char *const *)command);
+        execute(path, command);
         _exit(EXEC_FAILED);
     }
     close(in[0]);
