@@ -16,6 +16,10 @@ DROP_UNUSED := -Wl,--gc-sections
 # Without the last of these, -fPIC would keep the compiler from inlining any public function.
 CODE := -ffunction-sections -fdata-sections -fno-semantic-interposition
 endif
+# So that an exception can pass through the loop. Other processors have these tables by default.
+ifneq ($(filter arm%eabi arm%eabihf,$(MACHINE)),)
+CODE += -fasynchronous-unwind-tables
+endif
 
 # 32-bit glibc would otherwise stop at 2 GiB and at 2038. Callers need not follow.
 WIDE := -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64

@@ -246,6 +246,8 @@ TEST(teardown_forgets_watchers_and_timers) {
 }
 END_TEST
 
+/* Debian's compiler for musl has only an unwinder that needs glibc. */
+#if defined __GLIBC__ || !defined __linux__
 static uintptr_t caller;
 static bool reached_caller;
 
@@ -276,3 +278,4 @@ TEST(a_callback_can_unwind_to_the_caller_of_run) {
     test_pair_close(fds);
 }
 END_TEST
+#endif
