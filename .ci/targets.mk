@@ -19,8 +19,9 @@ target-aarch64: SUITES = wire/parser_ text/vector_ text/text_ text/json_ websock
 $(TOOLS)/check/%/lib/libcheck.a:
 	bash .ci/target-check.sh $(TOOLS)/check/$* $(triplet)-gcc $(word 3,$(TARGET_$*))
 
-# The suites themselves are most of what is compiled, and little of what is run.
-TARGET_CFLAGS = $(if $(filter %_test.c,$<),-O0,-O1) -Werror
+# The suites themselves are most of what is compiled, and little of what is run. -O1 would be
+# quicker than -O2, but with it gcc 12.2 for ARM drops half of a constant in connect.c.
+TARGET_CFLAGS = $(if $(filter %_test.c,$<),-O0,$(if $(filter arm%,$(MACHINE)),-O2,-O1)) -Werror
 
 EMULATION = OKLO_EMULATOR=$(emulator) QEMU_LD_PREFIX=/usr/$(triplet) CK_TIMEOUT_MULTIPLIER=3 \
             OKLO_SEEDS=15 OKLO_SKIP='$(shell grep -o '^[a-z][^ ]*' .ci/qemu-skips.txt)'
