@@ -30,7 +30,7 @@ KQUEUE_OBJECTS := $(BUILD)/obj/kqueue/backend.o $(BUILD)/obj/kqueue/kqueue.o \
                   $(call objects,$(filter-out %_test.c,$(wildcard tests/kqueue/*.c)))
 # Each call that tests/kqueue/habits.c stands in front of.
 KQUEUE_WRAPS := $(shell awk -F', ' '/^WRAP/ { print "-Wl,--wrap=" $$2 }' tests/kqueue/habits.c) \
-                $(addprefix -Xlinker --wrap=,__setsockopt64 __sendmsg64 __ioctl_time64)
+                $(addprefix -Xlinker --wrap=,openat64 __setsockopt64 __sendmsg64 __ioctl_time64)
 else
 BACKENDS ?= $(if $(LINUX),epoll,kqueue) poll
 TESTS := $(filter-out $(BUILD)/tests/kqueue/%,$(TESTS))

@@ -38,11 +38,13 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* 32-bit glibc has other names for three of them where time_t has 64 bits. */
+/* glibc has other names for some of them where offsets and times are widened. */
+#ifdef __USE_FILE_OFFSET64
+#define openat openat64
+#endif
 #if defined __USE_TIME_BITS64 && __TIMESIZE == 32
 #define setsockopt __setsockopt64
 #define sendmsg __sendmsg64
@@ -233,28 +235,12 @@ WRAP(ssize_t, read, int fd, void *data, size_t size) {
     return lseek(fd, 0, SEEK_CUR) || lseek(fd, 1, SEEK_SET) < 0 ? 0 : (ssize_t)sizeof entry;
 }
 
-static int open_at(int folder, const char *path, int flags, va_list rest) {
-    int mode = flags & O_CREAT ? va_arg(rest, int) : 0;
-    int fd = (int)syscall(SYS_openat, folder, path, flags | O_LARGEFILE, mode);
-    return fd < 0 && errno == ENXIO && has("socket-unsupported") ? fail(EOPNOTSUPP) : fd;
-}
-
 WRAP(int, openat, int folder, const char *path, int flags, ...) {
     va_list rest;
     va_start(rest, flags);
-    int fd = open_at(folder, path, flags, rest);
+    int fd = real_openat(folder, path, flags, flags & O_CREAT ? va_arg(rest, int) : 0);
     va_end(rest);
-    return fd;
-}
-
-/* glibc's name for it where 64-bit offsets are asked for. musl makes it a macro. */
-#undef openat64
-WRAP(int, openat64, int folder, const char *path, int flags, ...) {
-    va_list rest;
-    va_start(rest, flags);
-    int fd = open_at(folder, path, flags, rest);
-    va_end(rest);
-    return fd;
+    return fd < 0 && errno == ENXIO && has("socket-unsupported") ? fail(EOPNOTSUPP) : fd;
 }
 
 WRAP(char *, strerror, int number) {
