@@ -253,7 +253,8 @@ static bool reached_caller;
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *context) {
     (void)context;
-    reached_caller |= _Unwind_GetIP(frame) == caller;
+    /* On ARM the lowest bit of a return address tells the instruction set. */
+    reached_caller |= (_Unwind_GetIP(frame) | 1) == (caller | 1);
     return _URC_NO_REASON;
 }
 
