@@ -182,7 +182,8 @@ WRAP(int, poll, struct pollfd *entries, nfds_t count, int milliseconds) {
     if (real_poll(entries, count, milliseconds) < 0)
         return -1;
     int found = 0;
-    for (struct pollfd *entry = entries; entry < entries + count; entry++) {
+    for (nfds_t i = 0; i < count; i++) {
+        struct pollfd *entry = &entries[i];
         if (habit_refuses_device(entry->fd))
             entry->revents = POLLNVAL;
         int queued;
