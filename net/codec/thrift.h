@@ -15,7 +15,7 @@
 
 OKLO_BEGIN_DECLS
 
-enum { OKLO_THRIFT_MOST_HEADERS = 100 };
+enum { OKLO_THRIFT_MAX_HEADERS = 100 };
 
 typedef struct oklo_thrift_request {
     oklo_slice method;    /* Not empty. A multiplexed one is "Service:method". */

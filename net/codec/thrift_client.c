@@ -33,7 +33,7 @@ static int prepare(oklo_codec_call *call) {
 static int prepare_with_header(oklo_codec_call *call) {
     oklo_fields headers = ((const oklo_thrift_request *)call->request)->headers;
     size_t size = oklo_thrift_headers_size(headers);
-    if (headers.count > OKLO_THRIFT_MOST_HEADERS || size > OKLO_THRIFT_HEADER_BYTES)
+    if (headers.count > OKLO_THRIFT_MAX_HEADERS || size > OKLO_THRIFT_HEADER_BYTES)
         return OKLO_EFRAME_TOO_LARGE;
     int error = prepare(call);
     call->size += size;
@@ -81,7 +81,7 @@ static bool answers(const oklo_thrift_message *message, const oklo_codec_call *c
 
 static int decode(oklo_loop *loop, oklo_slice frame, oklo_codec_call *call, oklo_result *reply) {
     oklo_thrift_message message;
-    oklo_field fields[OKLO_THRIFT_MOST_HEADERS];
+    oklo_field fields[OKLO_THRIFT_MAX_HEADERS];
     int error = oklo_thrift_read(frame, &message, fields);
     if (error || !answers(&message, call))
         return OKLO_OR_DEFAULT(error, OKLO_EFRAME);

@@ -99,7 +99,7 @@ static const char *read_fields(reader *input, oklo_thrift_header *header, oklo_f
                 return "The header " TIMEOUT_NAME " is not a number";
             header->timeout =
                 OKLO_MIN(milliseconds, OKLO_NEVER / OKLO_MILLISECOND) * OKLO_MILLISECOND;
-        } else if (header->fields.count == OKLO_THRIFT_MOST_HEADERS) {
+        } else if (header->fields.count == OKLO_THRIFT_MAX_HEADERS) {
             return "Too many headers";
         } else {
             fields[header->fields.count++] = (oklo_field){name, value};
@@ -128,7 +128,7 @@ static int read_header(reader *frame, oklo_thrift_message *message, oklo_field *
 }
 
 int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message,
-                     oklo_field fields[OKLO_THRIFT_MOST_HEADERS]) {
+                     oklo_field fields[OKLO_THRIFT_MAX_HEADERS]) {
     *message = (oklo_thrift_message){0};
     reader input = {.rest = frame};
     read_bytes(&input, WORD);

@@ -36,7 +36,7 @@ int oklo_thrift_scan(oklo_slice input, oklo_frame *frame);
 /* The message points into the whole `frame`, and into `fields`. After an error its `exception` and
  * `body` give the cause, in constant text. Errors: OKLO_EFRAME, -EPROTONOSUPPORT. */
 int oklo_thrift_read(oklo_slice frame, oklo_thrift_message *message,
-                     oklo_field fields[OKLO_THRIFT_MOST_HEADERS]);
+                     oklo_field fields[OKLO_THRIFT_MAX_HEADERS]);
 int oklo_thrift_reject(oklo_thrift_message *message, int32_t kind, const char *text);
 
 int oklo_thrift_write(oklo_stream *stream, const oklo_thrift_message *message);

@@ -19,7 +19,7 @@ static bool is_listed(const char *const *names, oklo_slice name) {
  * still ends: had the request been oneway, its client would pair each later reply wrongly. */
 static int decode(oklo_loop *loop, oklo_slice frame, oklo_codec_request *request) {
     oklo_thrift_message message;
-    oklo_field fields[OKLO_THRIFT_MOST_HEADERS];
+    oklo_field fields[OKLO_THRIFT_MAX_HEADERS];
     int error = oklo_thrift_read(frame, &message, fields);
     if (!error && (!message.name.size ||
                    (message.type != OKLO_THRIFT_CALL && message.type != OKLO_THRIFT_ONEWAY)))

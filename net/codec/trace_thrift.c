@@ -16,9 +16,9 @@ static oklo_future *call_with_ids(oklo_service *service, void *value, const oklo
     const oklo_thrift_request *request = value;
     oklo_trace_room room;
     oklo_fields ids = oklo_trace_write(context->span, *(unsigned *)service->state, &room);
-    if (!ids.count || request->headers.count > OKLO_THRIFT_MOST_HEADERS - ids.count)
+    if (!ids.count || request->headers.count > OKLO_THRIFT_MAX_HEADERS - ids.count)
         return oklo_service_call(service->inner, value, context);
-    oklo_field fields[OKLO_THRIFT_MOST_HEADERS];
+    oklo_field fields[OKLO_THRIFT_MAX_HEADERS];
     memcpy(fields, ids.items, ids.count * sizeof *fields);
     oklo_thrift_request traced = *request;
     traced.arguments.size = 0; /* They can stay borrowed. */
@@ -26,7 +26,9 @@ static oklo_future *call_with_ids(oklo_service *service, void *value, const oklo
     for (size_t i = 0; i < request->headers.count; i++)
         if (oklo_trace_field_of(request->headers.items[i].name) == OKLO_TRACE_FIELDS)
             fields[traced.headers.count++] = request->headers.items[i];
-    oklo_thrift_request *copy = oklo_thrift_copy_request(service->loop, &traced, sizeof traced);
+    bool fits = oklo_thrift_headers_size(traced.headers) <= OKLO_THRIFT_HEADER_BYTES;
+    oklo_thrift_request *copy =
+        fits ? oklo_thrift_copy_request(service->loop, &traced, sizeof traced) : NULL;
     if (!copy)
         return oklo_service_call(service->inner, value, context);
     copy->arguments = request->arguments;

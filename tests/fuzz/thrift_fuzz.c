@@ -39,7 +39,7 @@ static oklo_future *echo(oklo_service *service, void *value, const oklo_context 
     require(request->method.size && request->arguments.size);
     *digest = mix(mix(*digest, digest_part(request->method)), digest_part(request->arguments));
     *digest = mix(mix(*digest, request->sequence), request->oneway);
-    require(request->headers.count <= OKLO_THRIFT_MOST_HEADERS);
+    require(request->headers.count <= OKLO_THRIFT_MAX_HEADERS);
     for (size_t i = 0; i < request->headers.count; i++)
         *digest = mix(mix(*digest, digest_part(request->headers.items[i].name)),
                       digest_part(request->headers.items[i].value));

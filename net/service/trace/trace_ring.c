@@ -9,15 +9,15 @@ enum {
     MINUTE = 60 * 1000 * 1000,
     MINUTES = 6, /* The current one, and five whole ones. */
     SPANS_FOR_EACH_KEPT = 32,
-    MOST_KEPT = 8, /* Of one kind, slow or failed, in one minute. */
-    MOST_KEPT_SPANS = 8
+    MAX_KEPT = 8, /* Of one kind, slow or failed, in one minute. */
+    MAX_KEPT_SPANS = 8
 };
 
 typedef struct kept_trace {
     oklo_trace_ids ids;
     uint64_t minute, duration; /* When it was chosen, and its longest span's. */
     size_t count;
-    uint64_t numbers[MOST_KEPT_SPANS];
+    uint64_t numbers[MAX_KEPT_SPANS];
     oklo_span_record *spans;
 } kept_trace;
 
@@ -28,7 +28,7 @@ struct oklo_trace_ring {
     pthread_mutex_t lock; /* It guards the members below. */
     uint64_t recorded;    /* Span number N is at N % capacity, until a later one takes its place. */
     /* A row for each kind in each minute, so that no flood can displace another row's traces. */
-    kept_trace kept[MINUTES * 2 * MOST_KEPT];
+    kept_trace kept[MINUTES * 2 * MAX_KEPT];
     oklo_span_record spans[]; /* Those of the kept traces come after `capacity`. */
 };
 
@@ -46,9 +46,9 @@ int oklo_trace_ring_create(oklo_trace_ring **ring, oklo_loop *loop, size_t capac
     capacity = OKLO_OR_DEFAULT(capacity, 256);
     if (capacity >= SIZE_MAX / 2 / sizeof(oklo_span_record))
         return -ENOMEM;
-    size_t row_size = OKLO_MIN(capacity / SPANS_FOR_EACH_KEPT, MOST_KEPT);
+    size_t row_size = OKLO_MIN(capacity / SPANS_FOR_EACH_KEPT, MAX_KEPT);
     size_t kept_count = row_size * 2 * MINUTES;
-    size_t spans = capacity + kept_count * MOST_KEPT_SPANS;
+    size_t spans = capacity + kept_count * MAX_KEPT_SPANS;
     oklo_trace_ring *self =
         oklo_loop_reallocate(loop, NULL, sizeof *self + spans * sizeof(oklo_span_record));
     if (!self)
@@ -59,7 +59,7 @@ int oklo_trace_ring_create(oklo_trace_ring **ring, oklo_loop *loop, size_t capac
                               .kept_count = kept_count,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < kept_count; i++)
-        self->kept[i].spans = &self->spans[capacity + i * MOST_KEPT_SPANS];
+        self->kept[i].spans = &self->spans[capacity + i * MAX_KEPT_SPANS];
     oklo_resource_attach(loop, &self->resource, &type);
     *ring = self;
     return 0;
@@ -82,11 +82,11 @@ static bool says_less(const oklo_span_record *a, const oklo_span_record *b) {
 /* A trace that is full keeps its failed spans, and then its longest. */
 static void keep_span(kept_trace *trace, const oklo_span_record *span, uint64_t number) {
     size_t place = trace->count;
-    if (place < MOST_KEPT_SPANS) {
+    if (place < MAX_KEPT_SPANS) {
         trace->count++;
     } else {
         place = 0;
-        for (size_t i = 1; i < MOST_KEPT_SPANS; i++)
+        for (size_t i = 1; i < MAX_KEPT_SPANS; i++)
             place = says_less(&trace->spans[i], &trace->spans[place]) ? i : place;
         if (says_less(span, &trace->spans[place]))
             return;
@@ -160,7 +160,7 @@ static bool copy_next(oklo_trace_ring *ring, uint64_t *next, oklo_span_record *s
 
 /* The count is bounded, since other loops may record as fast as this writes. */
 static void write_spans(oklo_json *json, oklo_trace_ring *ring, const oklo_trace_ids *wanted) {
-    size_t most = ring->capacity + ring->kept_count * MOST_KEPT_SPANS;
+    size_t most = ring->capacity + ring->kept_count * MAX_KEPT_SPANS;
     oklo_span_record span;
     uint64_t next = 0;
     oklo_json_open(json, NULL, '[');

@@ -87,7 +87,7 @@ TEST_EACH(a_reply_that_cannot_be_read_says_why, 0, 3) {
 END_TEST
 
 TEST_EACH(headers_past_the_limits_are_not_sent, 0, 2) {
-    oklo_field fields[OKLO_THRIFT_MOST_HEADERS + 1] = {
+    oklo_field fields[OKLO_THRIFT_MAX_HEADERS + 1] = {
         {S("k"), {pattern_bytes(65536), _i ? 65536 : 1}}};
     start_client((oklo_fields){fields, _i ? 1 : COUNT(fields)}, 0, false);
     await_failure(&call, OKLO_EFRAME_TOO_LARGE, true);
@@ -279,9 +279,15 @@ TEST(a_decision_not_to_sample_is_passed_on) {
 END_TEST
 
 TEST(tracing_does_not_fail_a_call_that_has_no_room_for_it) {
-    oklo_field fields[OKLO_THRIFT_MOST_HEADERS] = {0};
+    oklo_field fields[OKLO_THRIFT_MAX_HEADERS] = {0};
     assert_ok(call_through_proxy((oklo_fields){fields, COUNT(fields)}));
     ck_assert_uint_eq(strlen(served.headers), COUNT(fields) * strlen("=;"));
+}
+END_TEST
+
+TEST(tracing_does_not_fail_a_call_whose_headers_are_nearly_too_large) {
+    static const char value[64 * 1024 - 40];
+    assert_ok(call_through_proxy((oklo_fields){&(oklo_field){S("k"), {value, sizeof value}}, 1}));
 }
 END_TEST
 

@@ -20,10 +20,10 @@ static const struct {
     mock_answer answer;
     const char *outcome;
 } outcomes[] = {
-    {{.delay = OKLO_SECOND}, "success"},       {{.bad = true}, "reply"},
-    {{.error = -ECONNREFUSED}, "connect"},     {{.error = OKLO_ECHUNK}, "protocol"},
-    {{.error = OKLO_EQUEUE_FULL}, "overload"}, {{.error = -EDOM}, "other"},
-    {{.delay = OKLO_NEVER}, "timeout"},
+    {{.delay = OKLO_SECOND}, "success"},   {{.bad = true}, "reply"},
+    {{.error = -ECONNREFUSED}, "connect"}, {{.error = -ENOENT}, "connect"},
+    {{.error = OKLO_ECHUNK}, "protocol"},  {{.error = OKLO_EQUEUE_FULL}, "overload"},
+    {{.error = -EDOM}, "other"},           {{.delay = OKLO_NEVER}, "timeout"},
 };
 
 TEST_EACH(each_call_is_timed_and_counted_by_outcome, 0, COUNT(outcomes)) {
