@@ -47,7 +47,7 @@ int folder_open(file_folder *folder, const char *path) {
     for (size_t end = 1; end <= strlen(path) && end < sizeof part; end++) {
         if (path[end] && path[end] != '/')
             continue;
-        snprintf(part, end + 1, "%s", path);
+        snprintf(part, sizeof part, "%.*s", (int)end, path);
         if (mkdir(part, 0777) && errno != EEXIST && !error)
             error = -errno;
     }
