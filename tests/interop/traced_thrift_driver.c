@@ -85,7 +85,7 @@ static void on_signal(oklo_loop *loop, oklo_signal *signal, int number) {
 }
 
 int main(int argc, char **argv) {
-    oklo_loop *loop;
+    oklo_loop *loop = NULL;
     oklo_zipkin *zipkin = NULL;
     oklo_tracing *tracing;
     static oklo_signal terminate;

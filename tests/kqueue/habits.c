@@ -51,6 +51,7 @@
 #define ioctl __ioctl_time64
 #endif
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): strings are joined only without them. */
 #define SYMBOL(prefix, name) __asm__(prefix #name)
 
 /* Begins the function that stands in front of `name`, and declares real_name. */
