@@ -52,6 +52,9 @@ class CurlTest(PeerTest):
 
     def test_validators_spare_a_second_download(self):
         url, tag, copy = self.url("/files/data.bin"), self.folder / "tag", self.folder / "copy"
+        # A file written in this very second is given an earlier date, since it may change again.
+        an_hour_ago = self.file.stat().st_mtime - 3600
+        os.utime(self.file, (an_hour_ago, an_hour_ago))
         curl("--etag-save", tag, "--remote-time", "--output", copy, url)
         self.assertEqual(int(copy.stat().st_mtime), int(self.file.stat().st_mtime))
         self.assertEqual(self.status("--etag-compare", tag, url), 304)
