@@ -148,7 +148,7 @@ static bool is_due(const oklo_fetch_cookie *cookie, const oklo_http_fetch *fetch
     return oklo_slice_equals_nocase(cookie->host, url->host) && (url->secure || !cookie->secure) &&
            cookie->expiry > oklo_loop_now(fetch->client->loop) && size <= path.size &&
            memcmp(cookie->path.data, path.data, size) == 0 &&
-           (size == path.size || path.data[size - 1] == '/' || path.data[size] == '/');
+           (size == path.size || cookie->path.data[size - 1] == '/' || path.data[size] == '/');
 }
 
 static bool is_replaced(oklo_slice pair, const oklo_http_fetch *fetch) {

@@ -2,7 +2,7 @@
 
 import os
 
-from peers import PeerTest, curl, main, noise, run
+from peers import PeerTest, curl, main, noise, run, wait_for
 
 HELLO = b"Hello World\n"
 FILE = noise(3_000_000)
@@ -55,6 +55,9 @@ class CurlTest(PeerTest):
         # A file written in this very second is given an earlier date, since it may change again.
         an_hour_ago = self.file.stat().st_mtime - 3600
         os.utime(self.file, (an_hour_ago, an_hour_ago))
+        # For the same reason its tag is not repeated until the file system's clock has moved on.
+        ask_tag = ("--head", "--output", os.devnull, "--write-out", "%header{etag}", url)
+        wait_for("a lasting tag", lambda: curl(*ask_tag) == curl(*ask_tag))
         curl("--etag-save", tag, "--remote-time", "--output", copy, url)
         self.assertEqual(int(copy.stat().st_mtime), int(self.file.stat().st_mtime))
         self.assertEqual(self.status("--etag-compare", tag, url), 304)
