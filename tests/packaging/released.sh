@@ -43,6 +43,9 @@ done
 
 tls=docs/examples/tls
 read -ra openssl < <(pkg-config --cflags --libs openssl)
+# That transport is filled in by position, so its new optional member draws a warning, as the
+# changelog says.
+compile+=(-Wno-error=missing-field-initializers)
 build $tls/https_hello.c $tls/openssl_transport.c "${openssl[@]}"
 rm http/programs/crawl/insecure.c
 build $tls/crawl_secure.c $tls/openssl_transport.c http/programs/crawl/*.c "${openssl[@]}"
