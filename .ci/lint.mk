@@ -1,5 +1,5 @@
 .PHONY: lint format lint-format lint-tidy lint-analyze lint-headers lint-scripts lint-docs lint-walls
-.PHONY: objects extra-objects
+.PHONY: extra-objects
 
 source_files = $(sort $(shell find $(LAYERS) tests bench docs .ci -name '$(1)' 2>/dev/null))
 C_SOURCES := $(call source_files,*.c)
@@ -26,8 +26,7 @@ lint-docs:
 lint-walls:
 	$(PYTHON) -B .ci/check_walls.py
 
-# With -Werror, checks for warnings: in every C file, and in those that `make test` does not build.
-objects: $(call objects,$(C_SOURCES))
+# With -Werror, checks for warnings in the C files that `make test` does not build.
 extra-objects: $(call objects,$(filter-out $(LIBRARY_SOURCES) $(TEST_SOURCES) tests/support/% \
                $(PROGRAM_PATHS:=.c) $(PROGRAM_PATHS:=/%),$(C_SOURCES)))
 
