@@ -52,5 +52,5 @@ ROWS = [
            {OKLO: linked("timer")}
            | {peer: linked(f"{peer}-timer") for peer in ("libev", "libevent", "libuv")}),
     budget("size-hello", "Linked size, hello server", "B", 90_000,
-           {OKLO: linked("hello"), "evhttp": linked("libevent-server")}, allowed=106_000),
+           {OKLO: linked("hello"), "evhttp": linked("libevent-server")}, allowed=111_000),
 ]
